@@ -1,0 +1,1 @@
+"""Everything a reviewer must be able to recompute. No Django, no torch."""

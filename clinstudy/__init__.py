@@ -1,0 +1,1 @@
+"""The Django project: people, storage, pages, jobs and commands."""

@@ -1,0 +1,3 @@
+from clinstudy.cli import main
+
+main()

@@ -1,0 +1,81 @@
+"""The `clinstudy` program. It imports only the command asked for, so that each starts quickly."""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from importlib.metadata import version
+from typing import NamedTuple
+
+from analysis.errors import InputError
+
+
+class Command(NamedTuple):
+    summary: str
+    needs_database: bool = True
+
+
+COMMANDS = {
+    "demo": Command("Run a whole study, from cases to rating"),
+    "serve": Command("Start the web server with its workers"),
+    "worker": Command("Start a worker alone"),
+    "cohort": Command("Show which cases a chapter keeps and drops, and why", needs_database=False),
+    "centers": Command("Fit concept centers from labelled notes", needs_database=False),
+    "study": Command("Create, fill, seal, unseal and export a study"),
+    "workbook": Command("Export a rater's Excel workbook, or import a returned one"),
+    "analyze": Command("Compute every statistic for a judgments table", needs_database=False),
+    "power": Command("Plan the cases and raters that a study needs", needs_database=False),
+    "verify": Command("Recheck a study's bundle", needs_database=False),
+    "lab": Command("Run the concept experiments on a model", needs_database=False),
+    "probe": Command("Build and list behaviour probes"),
+    "account": Command("Invite an admin, or print a sign-in link or an API token"),
+    "doctor": Command("Check the database, broker, storage, workers, mail and GPU", needs_database=False),
+    "backup": Command("Write the whole installation to one file"),
+    "restore": Command("Fill an empty installation from a backup"),
+}
+MODEL_PACKAGES = {"torch", "transformers", "sae_lens", "accelerate"}
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "clinstudy.settings")
+    try:
+        dispatch(sys.argv[1:])
+    except InputError as error:
+        sys.exit(f"error: {error}")
+    except BrokenPipeError:
+        sys.exit(141)
+    except OSError as error:
+        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in MODEL_PACKAGES:
+            raise
+        sys.exit('error: This needs a model. Install the models extra: pip install ".[models]" in the checkout.')
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def dispatch(argv: list[str]) -> None:
+    name = argv[0] if argv else "--help"
+    if name == "--version":
+        print(version("clinstudy"))
+    elif name in ("-h", "--help"):
+        print("usage: clinstudy COMMAND [--help]\n")
+        print(*(f"  {key:<10}{command.summary}" for key, command in COMMANDS.items()), sep="\n")
+        print("\nDjango's commands, such as `check --deploy` and `migrate`, work too.")
+    elif name in COMMANDS:
+        run(name, argv[1:])
+    else:
+        from django.core.management import execute_from_command_line
+
+        execute_from_command_line(["clinstudy", *argv])
+
+
+def run(name: str, argv: list[str]) -> None:
+    if COMMANDS[name].needs_database:
+        from clinstudy.startup import start
+
+        start()
+    module = import_module(f"clinstudy.commands.{name}")
+    parser = argparse.ArgumentParser(prog=f"clinstudy {name}", description=COMMANDS[name].summary)
+    module.add_arguments(parser)
+    module.run(parser.parse_args(argv))

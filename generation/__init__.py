@@ -1,0 +1,1 @@
+"""Models, concept centers, traced generation, probes and experiments. No Django."""
