@@ -1,0 +1,94 @@
+"""JSON Lines: one object a line."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+from analysis.errors import InputError
+from analysis.tables.cells import cell_text, valid_text
+from analysis.tables.files import LIMITS, Limits, Source, lines, source_name, too_many_rows, unpacked
+from analysis.tables.header import Grid, Wanted
+
+MAX_NESTING = 32
+MAX_KEYS = 1_000
+_MAY_BE_INVALID = re.compile(r"\\u(0000|[dD][89a-fA-F])")
+
+
+def parse_json(text: str, where: str) -> Any:
+    """JSON whose strings are all valid text, nested at most MAX_NESTING deep."""
+    try:
+        value = json.loads(text, strict=False)
+        if text.count("[") + text.count("{") > MAX_NESTING or _MAY_BE_INVALID.search(text):
+            return _checked(value, MAX_NESTING)
+        return value
+    except RecursionError:
+        raise InputError(f"{where}: the JSON is nested deeper than the limit of {MAX_NESTING} levels.") from None
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
+        raise InputError(f"{where}: this is not valid JSON ({cause}).") from None
+    except ValueError:
+        raise InputError(f"{where}: the JSON holds a number that is too long.") from None
+
+
+def _checked(value: Any, levels_left: int) -> Any:
+    if isinstance(value, str):
+        return valid_text(value)
+    if not isinstance(value, list | dict):
+        return value
+    if not levels_left:
+        raise RecursionError
+    if isinstance(value, list):
+        return [_checked(item, levels_left - 1) for item in value]
+    return {valid_text(key): _checked(item, levels_left - 1) for key, item in value.items()}
+
+
+def read_jsonl(source: Source, limits: Limits = LIMITS) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each line's number and object, for records that are not flat."""
+    with unpacked(source) as stream:
+        yield from _objects(stream, source_name(source), limits)
+
+
+def _objects(stream: IO[bytes], name: str, limits: Limits) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(lines(stream, name, limits), 1):
+        if number > limits.rows:
+            raise too_many_rows(name, limits)
+        # Files joined end to end have a byte order mark inside.
+        if line := line.lstrip("\ufeff").strip():
+            if line == "{" or not line.startswith("{"):
+                raise InputError(f"{name}, line {number}: each line must be one whole JSON object (JSON Lines).")
+            yield number, parse_json(line, f"{name}, line {number}")
+
+
+def jsonl_grid(stream: IO[bytes], name: str, wanted: Wanted, limits: Limits) -> Grid:
+    """A key may first appear on any line, so a first pass reads on until every wanted column has been seen."""
+    keys: dict[str, str | None] = {}
+    named = {*wanted.required, *wanted.optional}
+    for _, record in _objects(stream, name, limits):
+        if record.keys() <= keys.keys():
+            continue
+        keys |= {key: wanted.column(key) for key in record}
+        if len(keys) > MAX_KEYS:
+            raise InputError(f"{name} has more than the limit of {MAX_KEYS:,} different keys.")
+        if not wanted.prefixes and named <= set(keys.values()):
+            break
+    if not wanted.is_header(list(keys)):
+        raise wanted.no_header(name, [list(keys)])
+    header = list(dict.fromkeys(filter(None, keys.values())))
+    return Grid(header, _rows(stream, name, wanted, limits, header), name, unit="line")
+
+
+def _rows(
+    stream: IO[bytes], name: str, wanted: Wanted, limits: Limits, header: list[str]
+) -> Iterator[tuple[int, list[str]]]:
+    layouts: dict[tuple[str, ...], list[str | None]] = {}
+    for number, record in _objects(stream, name, limits):
+        keys = tuple(record)
+        if keys not in layouts:
+            if len(layouts) > MAX_KEYS:
+                layouts.clear()
+            found = wanted.positions(keys, f"{name}, line {number}")
+            layouts[keys] = [keys[found[column]] if column in found else None for column in header]
+        if record and not any(layouts[keys]):
+            raise wanted.no_header(f"{name}, line {number}", [keys])
+        yield number, [cell_text(record[key]) if key else "" for key in layouts[keys]]
