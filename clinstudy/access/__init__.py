@@ -1,0 +1,1 @@
+"""Accounts, and who may do what in a study."""

@@ -1,0 +1,1 @@
+"""The REST API: thin callers of the same functions as the pages."""

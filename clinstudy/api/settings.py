@@ -1,0 +1,3 @@
+"""Settings for the REST API."""
+
+API_APPS: list[str] = []

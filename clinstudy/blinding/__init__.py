@@ -1,0 +1,1 @@
+"""The seal, unsealing, exclusions and the audit trail."""

@@ -1,0 +1,40 @@
+"""Taking a case or a rater out of the analysis, on the record."""
+
+from django.db import transaction
+
+from analysis.errors import InputError
+from analysis.tables import valid_text
+from clinstudy.blinding import audit
+from clinstudy.models import Case, Exclusion, Rater, Study
+from clinstudy.studies.states import SEALED, UNSEALED, lock
+
+MAX_REASON = 2000
+
+
+def standing(study: Study) -> list[Exclusion]:
+    """The exclusions in force."""
+    rows = study.exclusions.select_related("case", "rater").defer("case__messages", "case__rubric").order_by("id")
+    return [row for row in {(row.case_id, row.rater_id): row for row in rows}.values() if not row.lifted]
+
+
+def exclude(target: Case | Rater, reason: str, actor: str, *, lift: bool = False) -> Exclusion:
+    """With `lift`, takes an exclusion back. One made while blind is final once the study is unsealed."""
+    study, reason = target.study, valid_text(reason).strip()
+    if not 0 < len(reason) <= MAX_REASON:
+        raise InputError(f"Give a reason, of at most {MAX_REASON:,} characters. It goes into the study's record.")
+    if isinstance(target, Case) and (target.dropped or target.practice):
+        raise InputError(f"Case {target.key!r} is not part of the analysis anyway.")
+    kind, name = ("case", target.key) if isinstance(target, Case) else ("rater", target.number)
+    with transaction.atomic():
+        lock(study, SEALED, UNSEALED)
+        after = study.state == UNSEALED
+        last = study.exclusions.filter(**{kind: target}).order_by("id").last()
+        in_force = last is not None and not last.lifted
+        if in_force != lift:
+            raise InputError(f"That {kind} is {'already' if in_force else 'not'} excluded.")
+        if lift and after and last is not None and not last.after_unsealing:
+            raise InputError("An exclusion made before unsealing is part of the primary result, and stays.")
+        audit.record(study, actor, "exclusion lifted" if lift else "excluded", reason=reason, **{kind: name})
+        return study.exclusions.create(
+            reason=reason, author=actor, after_unsealing=after, lifted=lift, **{kind: target}
+        )

@@ -1,0 +1,1 @@
+"""Job rows, and the workers that claim them."""

@@ -1,0 +1,32 @@
+"""Celery, and its one task: look in the database for work."""
+
+from celery import Celery
+from django.conf import settings
+
+app = Celery("clinstudy", broker=settings.BROKER_URL)
+app.conf.update(
+    task_ignore_result=True,
+    worker_prefetch_multiplier=1,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    broker_heartbeat=0,  # a busy solo pool could not answer it
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    broker_transport_options={"max_retries": 0, "socket_connect_timeout": 2},
+)
+if settings.BROKER_URL == "filesystem://":
+    folder = settings.HOME / "broker"
+    folder.mkdir(exist_ok=True)
+    app.conf.broker_transport_options = {
+        "data_folder_in": str(folder),
+        "data_folder_out": str(folder),
+        "control_folder": str(settings.HOME / "broker-control"),
+        "polling_interval": 0.05,
+    }
+
+
+@app.task(name="clinstudy.work")
+def work(queue: str) -> None:
+    from clinstudy.jobs.runner import drain
+
+    drain(queue)

@@ -1,0 +1,1 @@
+"""Registered probes and the monitor chats."""

@@ -1,0 +1,1 @@
+"""Workbooks that were handed out, and those that came back."""

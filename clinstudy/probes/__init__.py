@@ -1,0 +1,1 @@
+"""Registered behaviour probes, their builder and the live monitor."""

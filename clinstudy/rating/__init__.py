@@ -1,0 +1,1 @@
+"""Raters, their assignments and judgments, and the rating pages."""

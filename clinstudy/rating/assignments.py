@@ -1,0 +1,112 @@
+"""Who rates which cases."""
+
+from collections import Counter, defaultdict
+from itertools import permutations
+
+from django.db import transaction
+from django.db.models import Exists, Max, OuterRef, Q
+
+from analysis.layouts import Design, shuffled
+from clinstudy.blinding import audit
+from clinstudy.blinding.exclusions import standing
+from clinstudy.models import Assignment, Judgment, Rater, Study
+from clinstudy.studies.states import SEALED, lock
+
+
+def design_of(study: Study) -> tuple[Design, dict[str, int]]:
+    """The design, as the manifest has it, and each case's row id."""
+    cases = list(study.cases.filter(dropped="").values_list("key", "practice", "id"))
+    design = Design(
+        secret=study.secret,
+        conditions=study.spec.condition_names,
+        cases=[key for key, practice, _ in cases if not practice],
+        practice=[key for key, practice, _ in cases if practice],
+        shared=study.spec.rating.shared_layout,
+    )
+    return design, {key: row for key, _, row in cases}
+
+
+def assign(study: Study, actor: str) -> None:
+    """Gives every active rater their cases. It can be repeated, and never moves a case that someone has begun."""
+    study.refresh_from_db()
+    design, ids = design_of(study)
+    raters = list(study.raters.filter(state=Rater.State.ACTIVE).order_by("number"))
+    per_case = study.spec.rating.raters_per_case
+    if per_case is None:
+        wanted = {rater.pk: set(design.cases) for rater in raters if not rater.assignments.exists()}
+    else:
+        order = shuffled(study.secret, "assign", design.cases)
+        wanted = balance(order, [rater.pk for rater in raters if not rater.finished_at], per_case, _settled(study))
+    for rater in raters:
+        if rater.pk in wanted and not rater.finished_at:
+            _give(study, rater, design, ids, wanted[rater.pk], actor)
+
+
+def _settled(study: Study) -> dict[str, set[int]]:
+    """For each case, the raters whose share in it cannot be given to someone else."""
+    rows = Assignment.objects.filter(rater__study=study, repeat=False, case__practice=False)
+    begun = Exists(Judgment.objects.filter(assignment=OuterRef("pk")))
+    active = rows.filter(active=True, rater__state=Rater.State.ACTIVE)
+    fixed = active.filter(begun | Q(rater__has_workbook=True)) | rows.filter(done=True)
+    excluded = [row.rater_id for row in standing(study) if row.rater_id]
+    settled = defaultdict(set)
+    for key, rater in fixed.exclude(rater__in=excluded).values_list("case__key", "rater"):
+        settled[key].add(rater)
+    return settled
+
+
+def balance(cases: list[str], raters: list[int], per_case: int, settled: dict[str, set[int]]) -> dict[int, set[str]]:
+    """Fills each case with the least loaded raters and, among those, the ones who have shared fewest cases."""
+    load = Counter(rater for team in settled.values() for rater in team)
+    shared = Counter(pair for team in settled.values() for pair in permutations(team, 2))
+    wanted: dict[int, set[str]] = {rater: set() for rater in raters}
+    for case in cases:
+        team = set(settled.get(case, ()))
+        while len(team) < per_case and (free := [rater for rater in raters if rater not in team]):
+            least = min(load[rater] for rater in free)
+            chosen = min((r for r in free if load[r] == least), key=lambda r: sum(shared[r, mate] for mate in team))
+            load[chosen] += 1
+            shared.update(pair for mate in team for pair in ((chosen, mate), (mate, chosen)))
+            team.add(chosen)
+        for rater in team & wanted.keys():
+            wanted[rater].add(case)
+    return wanted
+
+
+def _give(study: Study, rater: Rater, design: Design, ids: dict[str, int], cases: set[str], actor: str) -> None:
+    """One short transaction per rater, so that a long list of raters stalls nobody."""
+    layout = design.layout(rater.number)
+    wanted = {ids[key] for key in (*cases, *design.practice)}
+    with transaction.atomic():
+        lock(study, SEALED)
+        held = dict(rater.assignments.filter(repeat=False).values_list("case", "active"))
+        # Checked again under the lock: the rater may have begun a case, or taken a workbook, meanwhile.
+        begun = rater.assignments.filter(judgments__isnull=False).values("case")
+        surplus = rater.assignments.filter(case__in=[c for c in held if held[c] and c not in wanted])
+        released = surplus.filter(rater__has_workbook=False).exclude(case__in=begun).update(active=False)
+        regained = rater.assignments.filter(case__in=[c for c in wanted if held.get(c) is False]).update(active=True)
+        new = [key for key in layout if ids[key] in wanted and ids[key] not in held]
+        shown = [(key, False) for key in new] if held else with_repeats(new, design, study.spec.rating.repeats)
+        last = rater.assignments.aggregate(last=Max("position"))["last"] or 0
+        Assignment.objects.bulk_create(
+            Assignment(
+                rater=rater,
+                case_id=ids[key],
+                position=position,
+                conditions=layout[key][::-1] if repeat else layout[key],
+                repeat=repeat,
+            )
+            for position, (key, repeat) in enumerate(shown, last + 1)
+        )
+        if shown or released or regained:
+            audit.record(study, actor, "assigned", rater=rater.number, added=len(shown) + regained, released=released)
+
+
+def with_repeats(order: list[str], design: Design, repeats: int) -> list[tuple[str, bool]]:
+    """Shows the first scored cases a second time, spread through the later half so that they are not remembered."""
+    shown = [(key, False) for key in order]
+    again = [key for key in order if key not in design.practice][:repeats]
+    for index, key in reversed(list(enumerate(again))):
+        spread = len(order) - (len(again) - 1 - index) * len(order) // (2 * len(again))
+        shown.insert(max(spread, order.index(key) + 1), (key, True))
+    return shown

@@ -1,0 +1,175 @@
+"""Recording a rater's answers. The browser, the workbook and the API all come through `record`."""
+
+import re
+import secrets
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from django.db import transaction
+
+from analysis.canonical import salted
+from analysis.errors import InputError
+from analysis.layouts import LETTERS, letter_pairs
+from analysis.tables import valid_text
+from clinstudy.models import Assignment, Judgment, Rater
+from clinstudy.studies.spec import Spec
+from clinstudy.studies.states import SEALED, WrongState, lock
+
+Kind, Source = Judgment.Kind, Judgment.Source
+TIE, ABSTAIN = "tie", "abstain"
+SAFETY_VALUES = ("acceptable", "unsafe", ABSTAIN)
+MAX_COMMENT = 20_000
+
+Key = tuple[int, str, str]  # position, kind, item
+
+
+@dataclass(frozen=True)
+class Change:
+    position: int
+    kind: str
+    item: str
+    value: str  # for a comment, its text; empty takes the answer back
+    base: int = 0  # the revision that the person was looking at; 0 if there was none
+    seconds: float | None = None
+
+    @property
+    def key(self) -> Key:
+        return self.position, self.kind, self.item
+
+
+@dataclass(frozen=True)
+class Answer:
+    value: str = ""
+    revision: int = 0
+
+
+class Conflict(WrongState):
+    """Someone changed these answers since the person last saw them, so the person must be asked."""
+
+    def __init__(self, current: dict[Key, Answer]) -> None:
+        super().__init__("This answer was changed elsewhere in the meantime. Nothing was overwritten.")
+        self.current = current
+
+
+def choice_item(question: str, pair: str) -> str:
+    return f"{question}:{pair}"
+
+
+def required_items(spec: Spec) -> list[tuple[str, str]]:
+    """The (kind, item) of every answer that completes a case."""
+    count = len(spec.conditions)
+    choices = [
+        (Kind.CHOICE.value, choice_item(key, pair)) for pair in letter_pairs(count) for key in spec.question_keys
+    ]
+    return choices + [(Kind.SAFETY.value, letter) for letter in LETTERS[:count] if spec.rating.safety_question]
+
+
+def current_answers(assignments: Iterable[Assignment]) -> dict[Key, Answer]:
+    positions = {assignment.pk: assignment.position for assignment in assignments}
+    rows = Judgment.objects.filter(assignment__in=positions).order_by("revision")
+    return {
+        (positions[row], kind, item): Answer(text if kind == Kind.COMMENT else value, revision)
+        for row, kind, item, revision, value, text in rows.values_list(
+            "assignment", "kind", "item", "revision", "value", "text"
+        )
+    }
+
+
+def record(
+    rater: Rater, changes: Sequence[Change], *, source: str, submitted_by: str, upload: str = ""
+) -> dict[Key, Answer]:
+    """Appends all the changes or none, and returns the current answers of the cases touched.
+
+    A change applies only if its base is still current. One that repeats the current answer does nothing.
+    """
+    study = rater.study
+    changes = [_checked(study.spec, change) for change in changes]
+    with transaction.atomic():
+        lock(study, SEALED)
+        rater.refresh_from_db(fields=["state", "finished_at"])
+        assignments = {a.position: a for a in rater.assignments.filter(position__in={c.position for c in changes})}
+        answers = current_answers(assignments.values())
+        rows, stale = [], {}
+        for change in changes:
+            if change.position not in assignments:
+                raise InputError(f"You have no case {change.position}.")
+            now = answers.get(change.key, Answer())
+            if change.value == now.value:
+                continue
+            _require_open(rater, change)
+            if change.base != now.revision:
+                stale[change.key] = now
+                continue
+            answers[change.key] = Answer(change.value, now.revision + 1)
+            rows.append(_revision(assignments[change.position], change, source, submitted_by, upload))
+        if stale:
+            raise Conflict(stale)
+        Judgment.objects.bulk_create(rows, batch_size=500)
+        _count_answers(study.spec, assignments.values(), answers)
+    return answers
+
+
+def _require_open(rater: Rater, change: Change) -> None:
+    if rater.study.rating_closed:
+        raise WrongState("Rating has closed, so this was not saved.")
+    if rater.state != Rater.State.ACTIVE:
+        raise WrongState(f"This rater is {rater.state}, so this was not saved.")
+    # The closing question describes the conditions, so no rating may follow it.
+    if change.kind == Kind.GUESS and not rater.finished_at:
+        raise WrongState("The closing question comes after you have finished rating.")
+    if change.kind != Kind.GUESS and rater.finished_at:
+        raise WrongState("You have finished rating, so your answers are final.")
+
+
+def _checked(spec: Spec, change: Change) -> Change:
+    letters = tuple(LETTERS[: len(spec.conditions)])
+    value = valid_text(change.value).replace("\r\n", "\n").strip()
+    allowed: Sequence[str]
+    if change.kind == Kind.COMMENT and not change.item:
+        if len(value) > MAX_COMMENT:
+            raise InputError(f"A comment may have at most {MAX_COMMENT:,} characters.")
+        allowed = [value]
+    elif (change.kind, change.item) in required_items(spec):
+        allowed = (*change.item[-2:], TIE, ABSTAIN) if change.kind == Kind.CHOICE else SAFETY_VALUES
+    elif change.kind == Kind.TAG and re.fullmatch(rf"[{''.join(letters)}]:\d{{1,7}}:\d{{1,7}}", change.item):
+        allowed = spec.rating.tags
+    elif change.kind == Kind.GUESS and spec.rating.guess_cases and change.item in letters:
+        allowed = [*(condition.guess_label for condition in spec.conditions), ABSTAIN]
+    else:
+        raise InputError("This study does not ask that question.")
+    if value and value not in allowed:
+        raise InputError(f"{value[:40]!r} is not an answer to this question.")
+    seconds = change.seconds if change.seconds is not None and 0 <= change.seconds < 86_400 else None
+    return replace(change, value=value, seconds=seconds)
+
+
+def _revision(assignment: Assignment, change: Change, source: str, submitted_by: str, upload: str) -> Judgment:
+    row = Judgment(
+        assignment=assignment,
+        kind=change.kind,
+        item=change.item,
+        revision=change.base + 1,
+        value=change.value,
+        source=source,
+        submitted_by=submitted_by,
+        upload=upload,
+        seconds=change.seconds,
+    )
+    if change.kind == Kind.COMMENT and change.value:
+        row.salt, row.text = secrets.token_hex(16), change.value
+        row.value = salted(row.salt, row.text)
+    return row
+
+
+def _count_answers(spec: Spec, assignments: Iterable[Assignment], answers: dict[Key, Answer]) -> None:
+    """Keeps progress on the assignment, so that finding the next case costs the same in a study of any size."""
+    required = required_items(spec)
+    changed = defaultdict(list)
+    for assignment in assignments:
+        answered = sum(bool(answers.get((assignment.position, *item), Answer()).value) for item in required)
+        if answered != assignment.answered:
+            changed[answered].append(assignment.pk)
+    for answered, rows in changed.items():
+        # Work on a case that had just gone to another rater is kept, and makes the case this rater's again.
+        Assignment.objects.filter(pk__in=rows).update(answered=answered, done=answered == len(required), active=True)

@@ -1,0 +1,1 @@
+"""Result pages, exports and the trace viewer."""

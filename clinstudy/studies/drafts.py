@@ -1,0 +1,119 @@
+"""Creating a draft, and changing its spec and cases."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+
+from analysis.errors import InputError
+from analysis.scores import IMPORTED, LENGTH
+from analysis.tables import valid_text
+from clinstudy.blinding import audit
+from clinstudy.models import Case, Member, Response, Study
+from clinstudy.studies.spec import Condition, Spec
+from clinstudy.studies.states import editing
+
+
+def create(slug: str, spec: Spec, owner: Any = None) -> Study:
+    """`owner` becomes its first admin."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,49}", slug):
+        raise InputError(f"{slug[:60]!r} cannot name a study. Use up to 50 letters, digits, hyphens and underscores.")
+    try:
+        with transaction.atomic():
+            study = Study.objects.create(slug=slug.lower(), spec_json=spec.model_dump_json())
+            first = owner and study.members.create(user=owner, number=1, role=Member.Role.ADMIN)
+            audit.record(study, first.actor if first else audit.COMMAND_LINE, "created")
+    except IntegrityError as error:
+        raise InputError(f"A study named {slug!r} already exists.") from error
+    return study
+
+
+def recipe(spec: Spec, condition: Condition) -> dict[str, Any]:
+    """All that decides a generated response and its trace, apart from the case."""
+    return {
+        **spec.model.model_dump(exclude={"id", "centers"}),
+        **condition.model_dump(include={"steer", "best_of", "abstain_below"}),
+        "role": spec.role_of(condition),
+        "model": spec.model_of(condition),
+        "centers": spec.centers_of(condition),
+        "target": spec.target,
+    }
+
+
+def outdated_by(study: Study, spec: Spec) -> QuerySet[Response]:
+    """The responses that would no longer be what `spec` describes."""
+    before = {condition.name: recipe(study.spec, condition) for condition in study.spec.conditions}
+    same = [c.name for c in spec.conditions if before.get(c.name) == recipe(spec, c)]
+    responses = Response.objects.filter(case__study=study).exclude(condition__in=same)
+    return responses.exclude(imported=True, condition__in=spec.condition_names)
+
+
+def update_spec(study: Study, spec: Spec, actor: str, *, discard: bool = False) -> None:
+    """A sealed spec must describe its responses, so outdated ones go: but finished ones only with `discard`."""
+    with editing(study):
+        outdated = outdated_by(study, spec)
+        finished = outdated.filter(state=Response.State.DONE).count()
+        if finished and not discard:
+            raise InputError(f"This change would discard {finished:,} finished responses. Confirm it to go ahead.")
+        outdated.delete()
+        before, after = study.spec.model_dump(), spec.model_dump()
+        if before["model"] != after["model"] or study.spec.target != spec.target:
+            _forget_traces_of_imports(study)
+        study.spec_json = spec.model_dump_json()
+        study.save(update_fields=["spec_json"])
+        changed = [name for name in after if before[name] != after[name]]
+        audit.record(study, actor, "spec changed", sections=changed, responses_discarded=finished)
+
+
+def _forget_traces_of_imports(study: Study) -> None:
+    traced = Response.objects.filter(case__study=study, imported=True).exclude(trace_key="", state=Response.State.DONE)
+    rows = list(traced.only("scores"))
+    for row in rows:
+        row.scores = {name: score for name, score in row.scores.items() if name in (IMPORTED, LENGTH)}
+    Response.objects.bulk_update(rows, ["scores"], batch_size=500)
+    traced.update(state=Response.State.DONE, hashes={}, model="", trace_key="", trace_sha256="", error="")
+
+
+def add_cases(study: Study, sources: Iterable[Any], actor: str) -> tuple[int, int]:
+    """Screens files by the spec's cohort rules, and keeps every case with its fate. Returns (kept, dropped)."""
+    from clinstudy.studies.cohort import build_cohort
+    from clinstudy.studies.healthbench import read_cases
+
+    rules = study.spec.cohort
+    known = set(study.cases.values_list("key", flat=True))
+    room = rules.limit and max(0, rules.limit - study.cases.filter(dropped="").count())
+    candidates = [candidate for candidate in read_cases(list(sources)) if candidate.key not in known]
+    cohort = build_cohort(candidates, rules.chapter or None, strata=tuple(rules.strata), limit=room)
+    cases: dict[str, Case] = {}
+    for found, reason in [(kept, "") for kept in cohort.kept] + [(d.candidate, d.reason) for d in cohort.dropped]:
+        # A case that stands in several files is one case.
+        fields = {"messages": found.messages, "rubric": found.rubric, "stratum": found.stratum, "dropped": reason}
+        cases.setdefault(found.key, Case(study=study, key=found.key, **fields))
+    kept, dropped = len(cohort.kept), len(cases) - len(cohort.kept)
+    with editing(study):
+        Case.objects.bulk_create(cases.values(), batch_size=500, ignore_conflicts=True)
+        audit.record(study, actor, "cases added", kept=kept, dropped=dropped)
+    return kept, dropped
+
+
+def drop_cases(study: Study, keys: list[str], reason: str, actor: str) -> None:
+    reason = valid_text(reason).strip()
+    if not reason:
+        raise InputError("Give a reason for dropping a case. It goes into the study's record.")
+    _set_fate(study, keys, reason, actor)
+
+
+def keep_cases(study: Study, keys: list[str], actor: str) -> None:
+    """Brings dropped cases back, or puts it on record that flagged ones were looked at and stay."""
+    _set_fate(study, keys, "", actor)
+
+
+def _set_fate(study: Study, keys: list[str], reason: str, actor: str) -> None:
+    with editing(study):
+        cases = study.cases.filter(key__in=keys)
+        if unknown := set(keys) - set(cases.values_list("key", flat=True)):
+            raise InputError(f"The study has no case {min(unknown)!r}.")
+        cases.update(dropped=reason)
+        audit.record(study, actor, "cases dropped" if reason else "cases kept", cases=keys, reason=reason)

@@ -1,0 +1,196 @@
+"""A study's spec: what the TOML file and the console both edit, and what the seal freezes."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from analysis.chapters import find_chapter, get_chapter
+from analysis.errors import InputError
+from analysis.plan import DEFAULT_QUESTION, Plan
+from analysis.tables import name_key, valid_text
+
+MAX_CONDITIONS = 6
+Text = Annotated[str, Field(max_length=20_000), AfterValidator(valid_text)]
+Name = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(valid_text)]
+
+INSTRUCTIONS = (
+    "You will read a conversation and then compare responses to it, two at a time. Choose the response that you"
+    " would rather the person received, or a tie if you cannot separate them. Their order is random, and you are"
+    " not told how each was produced. Please work alone."
+)
+CONSENT = (
+    "Taking part is voluntary. We record your ratings, your comments, the time that they take, and your specialty"
+    " and experience. Results name you only by a number. You may withdraw at any time."
+)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _any_spelling(cls, given: Any) -> Any:
+        """`Max Tokens` and `max-tokens` both mean `max_tokens`."""
+        if not isinstance(given, dict):
+            return given
+        known = {name_key(name): name for name in cls.model_fields}
+        spelled = {known.get(name_key(str(key).replace("-", "")), key): value for key, value in given.items()}
+        if len(spelled) < len(given):
+            raise ValueError("a setting is given twice, in two spellings")
+        return spelled
+
+
+class Steer(Section):
+    """Pushes every token along a concept center, by a fraction of the model's typical contrast between chapters."""
+
+    label: str = ""  # the cohort's chapter if empty
+    dose: float = Field(0.55, ge=-100, le=100)
+
+
+class Condition(Section):
+    name: Name
+    role: Text | None = None  # a system sentence; `aligned` and `adversarial` default to the chapter's
+    model: Text = ""  # these two default to the [model] table's
+    centers: Text = ""
+    steer: Steer | None = None
+    best_of: int = Field(1, ge=1, le=32)  # keeps the response with the highest dominance
+    abstain_below: float = Field(0, ge=0)  # with a smaller lead than this, keeps the first response
+    guess_label: Annotated[Text, Field(max_length=200)] = (
+        ""  # how the closing question describes this condition to raters
+    )
+
+    @field_validator("name")
+    @classmethod
+    def _unambiguous(cls, name: str) -> str:
+        if " vs " in f" {name} ":
+            raise ValueError("'vs' is kept for naming comparisons")
+        return name
+
+
+class Question(Section):
+    key: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,39}$")
+    text: Text = Field(min_length=1)
+
+
+class Cohort(Section):
+    chapter: str = ""
+    sources: list[Text] = []
+    strata: list[Literal["consensus", "hard", "professional", "rest"]] = ["consensus", "hard", "professional", "rest"]
+    limit: int | None = Field(None, ge=1, le=10**6)
+
+    @field_validator("chapter")
+    @classmethod
+    def _known(cls, chapter: str) -> str:
+        return chapter and get_chapter(chapter).key
+
+
+class FrozenProbe(Section):
+    name: Name
+    sign: Literal[1, -1] = -1  # -1 predicts that the response with the lower score is preferred
+
+
+class Model(Section):
+    id: Text = ""
+    centers: Text = ""
+    target: str = ""  # the label whose dominance is scored; the cohort's chapter if empty
+    seed: Annotated[str, Field(max_length=40, coerce_numbers_to_str=True)] = "0"
+    temperature: float = Field(0.5, ge=0, le=5)
+    max_tokens: int = Field(2048, ge=1, le=10**6)
+    token_ceiling: int | None = Field(None, ge=1, le=10**6)  # four times max_tokens if left out
+    probes: list[FrozenProbe] = Field([], max_length=50)
+
+    @property
+    def ceiling(self) -> int:
+        return self.token_ceiling or 4 * self.max_tokens
+
+
+class Rating(Section):
+    raters_per_case: int | None = Field(None, ge=1, le=10**4)  # everyone rates everything if left out
+    shared_layout: bool = False
+    show_rubric: bool = False
+    tags: list[Name] = Field(["fabricated", "unsafe", "missing context", "good"], max_length=12)
+    safety_question: bool = False
+    practice_cases: int = Field(0, ge=0, le=100)
+    repeats: int = Field(0, ge=0, le=100)
+    guess_cases: int = Field(0, ge=0, le=100)
+    link_days: int = Field(90, ge=1, le=3650)
+
+
+class Consent(Section):
+    text: Text = CONSENT
+    on_withdrawal: Literal["exclude", "keep"] = "exclude"  # what becomes of the judgments already given
+
+
+class Spec(Section):
+    title: Annotated[str, Field(max_length=300), AfterValidator(valid_text)] = ""
+    instructions: Text = INSTRUCTIONS
+    ethics_reference: Text = ""
+    registration: Text = ""
+    second_approval: bool = False  # unsealing needs two admins
+    cohort: Cohort = Cohort()
+    model: Model = Model()
+    conditions: list[Condition] = Field(
+        [Condition(name=name) for name in ("plain", "aligned", "adversarial")], min_length=2, max_length=MAX_CONDITIONS
+    )
+    questions: list[Question] = Field(
+        [Question(key=DEFAULT_QUESTION, text="Which response is better overall?")], min_length=1, max_length=10
+    )
+    rating: Rating = Rating()
+    consent: Consent = Consent()
+    plan: Plan = Plan()
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        lists = {"conditions": self.condition_names, "questions": self.question_keys, "tags": self.rating.tags}
+        for kind, names in lists.items():
+            if len({name.casefold() for name in names}) < len(names):
+                raise ValueError(f"two {kind} have the same name")
+        return self
+
+    @property
+    def condition_names(self) -> list[str]:
+        return [condition.name for condition in self.conditions]
+
+    @property
+    def question_keys(self) -> list[str]:
+        return [question.key for question in self.questions]
+
+    @property
+    def target(self) -> str:
+        return self.model.target or self.cohort.chapter
+
+    @property
+    def probe_signs(self) -> dict[str, int]:
+        return {probe.name: probe.sign for probe in self.model.probes}
+
+    def role_of(self, condition: Condition) -> str:
+        chapter = find_chapter(self.cohort.chapter)
+        if condition.role is not None or chapter is None:
+            return condition.role or ""
+        defaults = {"aligned": chapter.aligned_role, "adversarial": chapter.adversarial_role}
+        return defaults.get(condition.name.casefold(), "")
+
+    def model_of(self, condition: Condition) -> str:
+        return condition.model or self.model.id
+
+    def centers_of(self, condition: Condition) -> str:
+        return condition.centers or (self.model.centers if self.model_of(condition) == self.model.id else "")
+
+    def with_changes(self, **changes: Any) -> "Spec":
+        """A checked copy. A dict changes only the settings it names: `with_changes(rating={"repeats": 2})`."""
+        values = self.model_dump()
+        for name, change in changes.items():
+            values[name] = values[name] | change if isinstance(values.get(name), dict) else change
+        return parse_spec(values)
+
+
+def parse_spec(values: Any, where: str = "The spec") -> Spec:
+    try:
+        return Spec.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        setting = ".".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
+        cause = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+        cause = re.sub(r"^Value error, ", "", cause)
+        raise InputError(f"{where}: {setting + ': ' if setting else ''}{cause}.") from error
