@@ -1,0 +1,36 @@
+"""The checks that every signed-in page begins with."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib.auth.decorators import login_required
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponseBase
+
+from clinstudy.access.roles import RESEARCHER, member_of
+
+View = Callable[..., HttpResponseBase]
+
+
+def study_view(role: str = RESEARCHER) -> Callable[[View], View]:
+    """Hands the view the user's membership in place of the slug."""
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def checked(request: HttpRequest, slug: str, **arguments: Any) -> HttpResponseBase:
+            return view(request, member_of(request.user, slug, role), **arguments)
+
+        return login_required(checked)
+
+    return decorate
+
+
+def staff_view(view: View) -> View:
+    @wraps(view)
+    def checked(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        if not request.user.is_staff:
+            raise PermissionDenied("Your account can work only in the studies that it was invited to.")
+        return view(request, **arguments)
+
+    return login_required(checked)
