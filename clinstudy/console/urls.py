@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from clinstudy.console import overview
+
+urlpatterns = [
+    path("", overview.home, name="home"),
+    path("studies/<slug:slug>/", overview.study, name="study"),
+]
