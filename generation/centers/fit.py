@@ -1,0 +1,148 @@
+"""Fit concept centers from labelled notes, and write their folder."""
+
+import shutil
+from collections import Counter
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.numpy import save_file
+
+from analysis.errors import InputError
+from generation.centers import auc
+from generation.centers.artifact import ABOUT, DIRECTIONS, FORMAT, Centers, dictionary_file
+from generation.centers.bench import Bench, local_dictionaries
+from generation.centers.corpus import read_corpus
+from generation.centers.settings import FitSettings
+from generation.checkpoints import checkpoint_folder, fingerprint
+from generation.files import file_hash, replacing, value_hash, write_json
+from generation.models import LoadedModel, load_model
+from generation.progress import Progress, silent
+
+CACHE = "cache"
+
+
+def fit_centers(
+    notes_path: str | Path,
+    model: LoadedModel | str | Path,
+    out_dir: str | Path,
+    *,
+    settings: FitSettings | None = None,
+    progress: Progress = silent,
+) -> Centers:
+    """Resumes an interrupted fit, and returns at once if `out_dir` holds this same fit. It replaces any other."""
+    out_dir, settings = Path(out_dir), settings or FitSettings()
+    key = fit_key(notes_path, model, settings)
+    with suppress(InputError):
+        if (existing := Centers.load(out_dir)).about["fit"] == key:
+            return existing
+    bench = open_bench(notes_path, model, out_dir / CACHE, settings, progress)
+    centers = write_centers(bench, out_dir, key, bench.steering_layer)
+    if not settings.keep_cache:
+        remove_cache(bench.cache)
+    return centers
+
+
+def open_bench(
+    notes_path: str | Path, model: LoadedModel | str | Path, cache: Path, settings: FitSettings, progress: Progress
+) -> Bench:
+    """Reads the notes before it loads the model, so that a bad file is refused quickly."""
+    corpus = read_corpus(
+        notes_path, settings.diagnoses, per_label=settings.per_label, seed=settings.seed, progress=progress
+    )
+    return Bench(model if isinstance(model, LoadedModel) else load_model(model), corpus, settings, cache, progress)
+
+
+def remove_cache(cache: Path) -> None:
+    """Removes only what a bench wrote, in case the folder was there before."""
+    for folder in [*cache.glob("states-" + "?" * 24), *cache.glob("fit-" + "?" * 24)]:
+        shutil.rmtree(folder)
+    with suppress(OSError):
+        cache.rmdir()
+
+
+def fit_key(notes_path: str | Path, model: LoadedModel | str | Path, settings: FitSettings) -> str:
+    """A hash of everything that decides a fit."""
+    files = [file_hash(path) for path in (notes_path, settings.diagnoses) if path]
+    if isinstance(model, LoadedModel):
+        weights, settings = model.fingerprint, settings.resolved(model.id, gpu=model.device.type != "cpu")
+    else:
+        weights = fingerprint(checkpoint_folder(model))
+        settings = settings.resolved(str(model), gpu=torch.cuda.is_available())
+    return value_hash(FORMAT, files, weights, _deciding(settings), local_dictionaries(settings))
+
+
+def _deciding(settings: FitSettings) -> dict[str, Any]:
+    return {key: value for key, value in asdict(settings).items() if key not in ("diagnoses", "cache_gb", "keep_cache")}
+
+
+def write_centers(
+    bench: Bench, folder: Path, key: str, steering_layer: int, more_layers: tuple[int, ...] = ()
+) -> Centers:
+    """`more_layers` get SAE directions too, from dictionaries trained for them if need be."""
+    peak = bench.peak_layer
+    traced = sorted({peak, steering_layer})
+    layers = sorted({*traced, *more_layers, *bench.published})
+    raw = np.stack([bench.raw_directions(layer) for layer in range(bench.depth)])
+    directions, features = raw.copy(), {}
+    for layer in layers:
+        if decoded := bench.decoded(layer, layers):
+            directions[layer], features[layer] = bench.sae_directions(decoded), decoded.features
+    bench.evaluation.read([peak] if bench.pooling == "codes" else [])
+    aucs = bench.held_out(peak, bench.decoded(peak))
+
+    with replacing(folder / DIRECTIONS) as partial:
+        save_file({"directions": directions, "raw_directions": raw}, partial)
+    dictionaries = {str(n): _save_dictionary(bench, n, features[n], folder) for n in traced if n in features}
+    names = [DIRECTIONS, *(dictionary_file(int(layer)) for layer in dictionaries)]
+    about = {
+        "format": FORMAT,
+        "fit": key,
+        "model": {"id": bench.model.id, "fingerprint": bench.model.fingerprint},
+        "labels": bench.corpus.labels,
+        "peak_layer": peak,
+        "steering_layer": steering_layer,
+        "sae_layers": list(features),
+        "non_finite_layers": [layer for layer in layers if layer not in features],
+        "peak_chosen_by": "best_feature" if bench.published else "raw_direction",
+        "layer_scores": bench.layer_scores,
+        "scores": {reader: auc.macro(values) for reader, values in aucs.items()},
+        "label_scores": {
+            label: {reader: float(values[place]) for reader, values in aucs.items()}
+            for place, label in enumerate(bench.corpus.labels)
+        },
+        "corpus": _corpus_counts(bench),
+        "settings": _deciding(bench.settings),
+        "dictionaries": dictionaries,
+        "files": {name: file_hash(folder / name) for name in names},
+    }
+    write_json(folder / ABOUT, about)
+    for layer in set(range(bench.depth)) - set(traced):
+        (folder / dictionary_file(layer)).unlink(missing_ok=True)
+    return Centers.load(folder)
+
+
+def _save_dictionary(bench: Bench, layer: int, features: np.ndarray, folder: Path) -> dict[str, Any]:
+    dictionary = bench.dictionary(layer)
+    dictionary.save(folder / dictionary_file(layer))
+    return {
+        "source": bench.published[layer].name if layer in bench.published else "trained",
+        "architecture": dictionary.sae.cfg.architecture(),
+        "width": dictionary.width,
+        "top_features": dict(zip(bench.corpus.labels, features.tolist(), strict=True)),
+    }
+
+
+def _corpus_counts(bench: Bench) -> dict[str, Any]:
+    corpus = bench.corpus
+    return {
+        "selection": Counter(note.label for note in corpus.selection),
+        "evaluation": Counter(note.label for note in corpus.evaluation),
+        "left_out": corpus.left_out,
+        "skipped": corpus.skipped,
+        "tokens": bench.selection.tokens + bench.evaluation.tokens,
+        "shortened": bench.selection.shortened + bench.evaluation.shortened,
+    }
