@@ -1,8 +1,9 @@
 """Files in storage, each known by its key and checked against its hash."""
 
+import hashlib
 import os
 import uuid
-from hashlib import file_digest
+from io import BytesIO
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -11,7 +12,6 @@ from django.core.files import File
 from django.core.files.base import ContentFile
 from django.core.files.storage import FileSystemStorage, default_storage
 
-from analysis.canonical import sha256
 from analysis.errors import InputError
 
 FAULTS = (OSError, BotoCoreError, ClientError)
@@ -42,7 +42,7 @@ def put(folder: str, content: bytes | IO[bytes]) -> Stored:
     """Keys are random, so that a half-written file is never mistaken for a whole one."""
     file = ContentFile(content) if isinstance(content, bytes) else File(content)
     file.seek(0)
-    digest = file_digest(file.file, "sha256").hexdigest()  # type: ignore[arg-type]
+    digest = hashlib.file_digest(file.file, "sha256").hexdigest()  # type: ignore[arg-type]
     file.seek(0)
     try:
         return Stored(default_storage.save(f"{folder}/{uuid.uuid4().hex}", file), digest)
@@ -58,15 +58,28 @@ def stream(key: str) -> File:
         raise StorageError(f"Storage could not give back {key}: {error}") from error
 
 
-def get(key: str, expected_sha256: str) -> bytes:
+def _copy(key: str, expected_sha256: str, target: IO[bytes]) -> None:
+    digest = hashlib.sha256()
     try:
         with stream(key) as file:
-            content: bytes = file.read()
+            for chunk in file.chunks(2**20):
+                digest.update(chunk)
+                target.write(chunk)
     except FAULTS as error:
         raise StorageError(f"Storage could not give back {key}: {error}") from error
-    if sha256(content) != expected_sha256:
+    if digest.hexdigest() != expected_sha256:
         raise StorageError(f"The stored file {key} is not the one that was written. Restore it from a backup.")
-    return content
+
+
+def get(key: str, expected_sha256: str) -> bytes:
+    _copy(key, expected_sha256, content := BytesIO())
+    return content.getvalue()
+
+
+def fetch(key: str, expected_sha256: str, path: Path) -> Path:
+    with path.open("wb") as target:
+        _copy(key, expected_sha256, target)
+    return path
 
 
 def delete(key: str) -> None:

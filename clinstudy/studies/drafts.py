@@ -31,15 +31,20 @@ def create(slug: str, spec: Spec, owner: Any = None) -> Study:
 
 
 def recipe(spec: Spec, condition: Condition) -> dict[str, Any]:
-    """All that decides a generated response and its trace, apart from the case."""
+    """All that decides a generated response's text, apart from the case."""
+    uses_centers = condition.steer or condition.best_of > 1
     return {
-        **spec.model.model_dump(exclude={"id", "centers"}),
+        **spec.model.model_dump(include={"seed", "temperature", "max_tokens", "token_ceiling"}),
         **condition.model_dump(include={"steer", "best_of", "abstain_below"}),
         "role": spec.role_of(condition),
         "model": spec.model_of(condition),
-        "centers": spec.centers_of(condition),
-        "target": spec.target,
+        "centers": (spec.centers_of(condition), spec.target) if uses_centers else None,
     }
+
+
+def _tracing(spec: Spec) -> dict[str, Any]:
+    """By condition, all that decides a given text's trace and scores."""
+    return {c.name: (spec.model_of(c), spec.centers_of(c), spec.target, spec.model.probes) for c in spec.conditions}
 
 
 def outdated_by(study: Study, spec: Spec) -> QuerySet[Response]:
@@ -59,16 +64,19 @@ def update_spec(study: Study, spec: Spec, actor: str, *, discard: bool = False) 
             raise InputError(f"This change would discard {finished:,} finished responses. Confirm it to go ahead.")
         outdated.delete()
         before, after = study.spec.model_dump(), spec.model_dump()
-        if before["model"] != after["model"] or study.spec.target != spec.target:
-            _forget_traces_of_imports(study)
+        traced = _tracing(study.spec)
+        _retrace(study, [name for name, tracing in _tracing(spec).items() if traced.get(name) != tracing])
         study.spec_json = spec.model_dump_json()
         study.save(update_fields=["spec_json"])
         changed = [name for name in after if before[name] != after[name]]
         audit.record(study, actor, "spec changed", sections=changed, responses_discarded=finished)
 
 
-def _forget_traces_of_imports(study: Study) -> None:
-    traced = Response.objects.filter(case__study=study, imported=True).exclude(trace_key="", state=Response.State.DONE)
+def _retrace(study: Study, conditions: list[str]) -> None:
+    """The texts stay. The next generation replays them with the new centers or probes."""
+    responses = Response.objects.filter(case__study=study, condition__in=conditions)
+    responses.filter(imported=False).update(state=Response.State.WAITING, worker="", attempts=0)
+    traced = responses.filter(imported=True).exclude(trace_key="", state=Response.State.DONE)
     rows = list(traced.only("scores"))
     for row in rows:
         row.scores = {name: score for name, score in row.scores.items() if name in (IMPORTED, LENGTH)}
@@ -83,7 +91,9 @@ def add_cases(study: Study, sources: Iterable[Any], actor: str) -> tuple[int, in
 
     rules = study.spec.cohort
     known = set(study.cases.values_list("key", flat=True))
-    room = rules.limit and max(0, rules.limit - study.cases.filter(dropped="").count())
+    room = rules.limit and rules.limit - study.cases.filter(dropped="").count()
+    if room is not None and room < 1:
+        raise InputError(f"The cohort already has its limit of {rules.limit:,} cases. Raise the limit to add more.")
     candidates = [candidate for candidate in read_cases(list(sources)) if candidate.key not in known]
     cohort = build_cohort(candidates, rules.chapter or None, strata=tuple(rules.strata), limit=room)
     cases: dict[str, Case] = {}

@@ -1,0 +1,42 @@
+"""Waiting at the terminal for a worker to finish a job."""
+
+from collections.abc import Callable
+
+from analysis.errors import InputError
+from clinstudy.blinding.audit import COMMAND_LINE
+from clinstudy.jobs import generation
+from clinstudy.jobs.kinds import KINDS, MODEL
+from clinstudy.jobs.queue import live_workers
+from clinstudy.models import Job, Study
+from clinstudy.processes import Supervisor, queues_served_here, worker_command
+
+Progress = Callable[[str, int, int], None]
+
+
+def follow(job: Job, supervisor: Supervisor, progress: Progress) -> None:
+    """Starts a worker of its own whenever no other is alive."""
+    while True:
+        if not live_workers().filter(queue=MODEL).exists():
+            if MODEL not in queues_served_here():
+                raise ModuleNotFoundError(name="torch")
+            supervisor.start(worker_command(MODEL))
+        job.refresh_from_db()
+        if job.kind == "generate" and job.study:
+            status = generation.status(job.study)
+            progress(KINDS[job.kind].title, status.done + status.failed, status.total)
+        elif job.step:
+            progress(job.step, job.done, job.total)
+        if job.state not in Job.OPEN:
+            break
+        supervisor.tend(0.3)
+    if job.state != Job.State.DONE:
+        raise InputError(job.error or "The job was cancelled.")
+
+
+def generate(study: Study, supervisor: Supervisor, progress: Progress) -> None:
+    job = generation.retry(study, COMMAND_LINE)
+    try:
+        follow(job, supervisor, progress)
+    except ModuleNotFoundError:
+        generation.cancel(study, COMMAND_LINE)
+        raise

@@ -1,0 +1,143 @@
+import argparse
+import sys
+from pathlib import Path
+
+from analysis.errors import InputError
+from clinstudy.blinding import audit
+from clinstudy.commands.terminal import confirm, progress_bars
+from clinstudy.models import Study
+from clinstudy.studies.states import SEALED, find, require
+
+ACTOR = audit.COMMAND_LINE
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    commands = parser.add_subparsers(required=True, metavar="ACTION")
+    commands.add_parser("list", help="Show every study and its state").set_defaults(action=list_studies)
+
+    def action(name: str, function: object, summary: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=summary, description=summary)
+        command.add_argument("slug", help="the study's short name")
+        command.set_defaults(action=function)
+        return command
+
+    action("create", create, "Make a draft from a spec").add_argument("--spec", type=Path, required=True)
+    action("generate", generate, "Generate the missing responses, and retry the failed ones")
+    action("import", import_, "Add your own responses, creating the draft if need be").add_argument("file", type=Path)
+    dropping = action("drop", drop, "Drop a case from the draft, or exclude it from a sealed study's analysis")
+    dropping.add_argument("case")
+    dropping.add_argument("--reason", required=True)
+    action("seal", seal, "Freeze the predictions, and print the fingerprint")
+    adding = action("add-rater", add_rater, "Add a rater, and print their personal link")
+    adding.add_argument("name")
+    adding.add_argument("--email", default="")
+    action("link", link, "Print another personal link for a rater").add_argument("rater", help="name or number")
+    action("unseal", unseal, "End rating and open the results, for good")
+    action("export", export, "Write the tables, report and bundle").add_argument("folder", type=Path)
+
+
+def run(args: argparse.Namespace) -> None:
+    args.action(args)
+
+
+def list_studies(_: argparse.Namespace) -> None:
+    for study in Study.objects.order_by("slug"):
+        print(f"{study.slug:<24}{study.state:<10}{study.fingerprint}".rstrip())
+
+
+def create(args: argparse.Namespace) -> None:
+    from clinstudy.studies.from_files import create_from_file
+
+    study = create_from_file(args.slug, args.spec)
+    kept = study.cases.filter(dropped="").count()
+    print(f"Created the draft {study.slug}: {kept:,} cases kept, {study.cases.count() - kept:,} dropped.")
+
+
+def generate(args: argparse.Namespace) -> None:
+    from clinstudy.commands import following
+    from clinstudy.jobs import generation
+    from clinstudy.processes import Supervisor
+
+    study = find(args.slug)
+    with Supervisor() as supervisor, progress_bars() as progress:
+        following.generate(study, supervisor, progress)
+    status = generation.status(study)
+    print(f"{status.done:,} of {status.total:,} responses are ready.")
+    for response in generation.failures(study):
+        print(f"Case {response.case.key!r}, {response.condition}: {response.error}")
+    if status.failed:
+        raise InputError(f"{status.failed:,} responses failed. Generate again, or drop their cases with `study drop`.")
+
+
+def import_(args: argparse.Namespace) -> None:
+    from clinstudy.studies.responses import import_new, import_responses
+
+    if study := Study.objects.filter(slug__iexact=args.slug).first():
+        count = import_responses(study, args.file, ACTOR)
+    else:
+        study, count = import_new(args.slug, args.file)
+    print(f"Imported {count:,} responses into {study.slug}. Its conditions: {', '.join(study.spec.condition_names)}.")
+
+
+def drop(args: argparse.Namespace) -> None:
+    from clinstudy.blinding.exclusions import exclude
+    from clinstudy.studies.drafts import drop_cases
+
+    study = find(args.slug)
+    case = study.cases.filter(key=args.case).first()
+    if case and study.state != Study.State.DRAFT:
+        exclude(case, args.reason, ACTOR)
+    elif case:
+        drop_cases(study, [case.key], args.reason, ACTOR)
+    else:
+        raise InputError(f"The study has no case {args.case!r}.")
+    print(f"Case {case.key!r} is out of the analysis.")
+
+
+def seal(args: argparse.Namespace) -> None:
+    from clinstudy.blinding import review, seal
+
+    study = find(args.slug)
+    require(study, Study.State.DRAFT)
+    if obstacles := seal.obstacles(study):
+        raise InputError(obstacles[0])
+    for finding in review.findings(study):
+        print(f"Review: {finding}")
+    confirm("Seal the study? Its spec, cases and responses can then never change.")
+    fingerprint = seal.seal(study, ACTOR)
+    print(f"Sealed {study.slug}. Lodge this fingerprint with a registry before rating starts:\n{fingerprint}")
+
+
+def add_rater(args: argparse.Namespace) -> None:
+    from clinstudy.rating.raters import add_raters, new_link
+
+    (rater,) = add_raters(find(args.slug), [(args.name, args.email)], ACTOR)
+    print(f"{rater.name} is rater {rater.number}. Their personal link:\n{new_link(rater, ACTOR)}")
+
+
+def link(args: argparse.Namespace) -> None:
+    from clinstudy.rating.raters import find_rater, new_link
+
+    print(new_link(find_rater(find(args.slug), args.rater), ACTOR))
+
+
+def unseal(args: argparse.Namespace) -> None:
+    from clinstudy.blinding import unseal
+    from clinstudy.results.closing import closing_receipt
+
+    study = find(args.slug)
+    require(study, SEALED)
+    for item in unseal.outstanding(study):
+        print(f"Outstanding: {item}", file=sys.stderr)
+    confirm("Unseal the study? Rating ends for good.")
+    unseal.unseal(study, ACTOR)
+    print(
+        f"Unsealed {study.slug}. This second fingerprint covers the judgments:\n{closing_receipt(study)['fingerprint']}"
+    )
+
+
+def export(args: argparse.Namespace) -> None:
+    from clinstudy.results.export import export_study
+
+    export_study(find(args.slug), args.folder, ACTOR)
+    print(f"Wrote the results to {args.folder}. Start with report.html.")

@@ -1,0 +1,44 @@
+import argparse
+import os
+import signal
+import threading
+from contextlib import suppress
+from importlib import import_module
+
+from django.db import Error
+
+from clinstudy.jobs.heartbeat import beat_forever, sign_off
+from clinstudy.jobs.kinds import MODEL, PLAIN
+from clinstudy.processes import queues_served_here, stop_with_parent
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--queue", choices=[MODEL, PLAIN], help="default: both, or plain if torch is not installed")
+
+
+def run(args: argparse.Namespace) -> None:
+    from celery.signals import worker_ready
+
+    from clinstudy.jobs.tasks import app
+
+    queues = [args.queue] if args.queue else queues_served_here()
+    if not set(queues) <= set(queues_served_here()):
+        import_module("torch")  # Fails with the advice to install the models extra.
+    stop_with_parent()
+
+    @worker_ready.connect(weak=False)
+    def begin(**_: object) -> None:
+        # Celery would wait for the task in hand, which may take hours. The database has all that is finished.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: threading.Thread(target=_leave).start())
+        threading.Thread(target=beat_forever, args=[queues], daemon=True).start()
+
+    os.environ["C_FORCE_ROOT"] = "1"  # Its warning is about pickled messages, and these are JSON.
+    options = ["--pool=solo", "--loglevel=WARNING", "--without-gossip", "--without-mingle", "--without-heartbeat"]
+    app.worker_main(["--quiet", "worker", f"--queues={','.join(queues)}", *options])
+
+
+def _leave() -> None:
+    with suppress(Error):
+        sign_off()
+    os._exit(0)
