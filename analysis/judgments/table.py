@@ -1,0 +1,92 @@
+"""The table in memory."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.plan import default_predictor
+from analysis.scores import comparable
+
+REQUIRED = ("case", "rater", "left_condition", "right_condition", "choice")
+OPTIONAL_TEXT = (
+    "question", "left_label", "right_label", "left_model", "right_model",
+    "excluded", "excluded_after", "comment", "source", "simulated",
+)  # fmt: skip
+CHOICES = ["left", "right", "tie", "abstain"]
+LEFT, RIGHT, TIE, ABSTAIN = range(4)
+
+
+class Coded(NamedTuple):
+    """A column of text: each row's position in `values`."""
+
+    codes: NDArray[np.int32]
+    values: list[str]
+
+    def filled(self) -> NDArray[np.bool_]:
+        return np.array([bool(value) for value in self.values], dtype=bool)[self.codes]
+
+    def at(self, row: int) -> str:
+        return self.values[self.codes[row]]
+
+
+class Sides(NamedTuple):
+    """A number for each of a row's two responses. NaN is a missing one."""
+
+    left: NDArray[np.float64]
+    right: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Judgments:
+    """`text` has every column of REQUIRED and OPTIONAL_TEXT, and a left and a right column share their values.
+
+    Questions are numbered in order of appearance and all else in sorted order, so results do not depend on row order.
+    """
+
+    text: dict[str, Coded]
+    seconds: NDArray[np.float64]
+    scores: dict[str, Sides] = field(default_factory=dict)
+    formats: dict[str, Sides] = field(default_factory=dict)
+    named_primary: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.seconds)
+
+    @property
+    def questions(self) -> list[str]:
+        return self.text["question"].values
+
+    @property
+    def conditions(self) -> list[str]:
+        return self.text["left_condition"].values
+
+    @property
+    def raters(self) -> list[str]:
+        return self.text["rater"].values
+
+    @cached_property
+    def gaps(self) -> dict[str, NDArray[np.float64]]:
+        """Left minus right, for each predictor that has both scores of some pair. NaN where it makes no comparison."""
+        left, right = self.text["left_model"], self.text["right_model"]
+        one_model = left.codes == right.codes
+        gaps = {
+            name: np.where(one_model | comparable(name, "one", "another"), sides.left - sides.right, np.nan)
+            for name, sides in self.scores.items()
+        }
+        return {name: gap for name, gap in gaps.items() if not np.isnan(gap).all()}
+
+    @property
+    def primary_predictor(self) -> str | None:
+        return self.named_primary if self.named_primary in self.gaps else default_predictor(self.gaps)
+
+    @cached_property
+    def simulated_raters(self) -> list[str]:
+        return [self.raters[code] for code in np.unique(self.text["rater"].codes[self.text["simulated"].filled()])]
+
+    def with_pseudonyms(self) -> "Judgments":
+        """Raters become Rater 1, Rater 2 and so on, in the order of their names."""
+        names = [f"Rater {number}" for number in range(1, len(self.raters) + 1)]
+        return replace(self, text=self.text | {"rater": Coded(self.text["rater"].codes, names)})

@@ -1,0 +1,1 @@
+"""Tables, figures and sections, and their HTML, CSV, LaTeX and Excel forms."""

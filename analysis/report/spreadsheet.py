@@ -1,0 +1,78 @@
+"""CSV and xlsx in which text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+# Apostrophes count too, so that `restored` can tell the one that was added.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+MAX_SHEET_ROWS = 1_000_000
+
+
+class Sheet(NamedTuple):
+    name: str
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    formats: Sequence[str]
+    notes: Sequence[str]
+
+
+def neutralised(text: str) -> str:
+    """An apostrophe in front keeps a spreadsheet from running the text as a formula."""
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def restored(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
+    """UTF-8 with the byte order mark that Excel needs to read it as such."""
+    stream = io.TextIOWrapper(io.BytesIO(), encoding="utf-8-sig", errors="replace", newline="")
+    writer = csv.writer(stream)
+    writer.writerow(map(neutralised, header))
+    writer.writerows([neutralised(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    return stream.detach().getvalue()
+
+
+def xlsx_bytes(sheets: Iterable[Sheet]) -> bytes:
+    from openpyxl import Workbook
+
+    book, stream = Workbook(write_only=True), io.BytesIO()
+    for sheet in sheets:
+        _fill(book.create_sheet(re.sub(r"[\[\]:*?/\\']", " ", sheet.name)[:29]), sheet)
+    book.save(stream)
+    return stream.getvalue()
+
+
+def _fill(page: Any, sheet: Sheet) -> None:
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.styles import Alignment, Font, PatternFill
+    from openpyxl.utils import get_column_letter
+
+    def cell(value: Any, **style: Any) -> Any:
+        made = WriteOnlyCell(page, _NOT_XML.sub("\ufffd", value) if isinstance(value, str) else value)
+        if isinstance(value, str):
+            made.data_type = "s"
+        for name, setting in style.items():
+            setattr(made, name, setting)
+        return made
+
+    for index, heading in enumerate(sheet.headings):
+        texts = [len(row[index]) for row in sheet.rows if isinstance(row[index], str)]
+        page.column_dimensions[get_column_letter(index + 1)].width = min(60, max(9, len(heading), *texts) + 2)
+    page.freeze_panes = "A3"
+    page.page_setup.orientation, page.page_setup.fitToHeight = "landscape", 0
+    page.sheet_properties.pageSetUpPr.fitToPage = True
+    wrapped, bold, shade = Alignment(wrap_text=True, vertical="top"), Font(bold=True), PatternFill("solid", "E8EEF2")
+    page.append([cell(sheet.title, font=Font(bold=True, size=13))])
+    page.append([cell(heading, font=bold, fill=shade) for heading in sheet.headings])
+    for row in sheet.rows[:MAX_SHEET_ROWS]:
+        page.append([cell(v, number_format=f, alignment=wrapped) for v, f in zip(row, sheet.formats, strict=True)])
+    page.append([])
+    for note in sheet.notes:
+        page.append([cell(note, font=Font(italic=True))])

@@ -1,0 +1,183 @@
+"""The one analysis behind the results page, the exports, `clinstudy analyze` and `clinstudy verify`."""
+
+import json
+import math
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.judgments import Judgments
+from analysis.plan import DEFAULT_QUESTION, Plan, describe_plan, resolve_plan
+from analysis.record import Record
+from analysis.report.numbers import counted
+from analysis.stats import conduct, flow, prediction, preference, ranking, reliability
+from analysis.stats.planned import planned_tests
+from analysis.stats.votes import Row, Votes
+
+FORMAT_VERSION = 1
+DIGITS = 10  # the rest differ from one processor to the next
+DESCRIBED = {
+    "title", "fingerprint", "sealed_at", "unsealed_at", "registration", "ethics_reference",
+    "instructions", "shared_layout", "questions", "conditions", "generation", "cohort",
+}  # fmt: skip
+
+
+def analyze(
+    table: Judgments, plan: Plan | Mapping[str, Any] | None = None, record: Record | Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Every statistic, as plain JSON. The same input gives the same result.
+
+    The top-level tables are for the primary question and predictor. A value that is undefined is None, and a `note`
+    beside it or an entry in `notes` says why.
+    """
+    study = Record.model_validate(record or {})
+    given = None if plan is None else Plan.model_validate(plan)
+    questions = list(dict.fromkeys([each.key for each in study.questions] + table.questions)) or [DEFAULT_QUESTION]
+    conditions = list(dict.fromkeys([each.name for each in study.conditions] + table.conditions))
+    plan = explicit_plan(given, table, questions, conditions)
+    question = (plan and plan.primary.question) or questions[0]
+    predictor = (plan and plan.primary.predictor) or table.primary_predictor
+    included = ~table.text["excluded"].filled()
+    votes_on = _votes_by_question(table, included)
+    tests = planned_tests(plan, votes_on) if plan else {"primary": None, "secondary": []}
+    raters = flow.rater_table(table, study)
+    results = {
+        "format_version": FORMAT_VERSION,
+        "study": study.model_dump(include=DESCRIBED),
+        "simulated_raters": [row["rater"] for row in raters if row["simulated"]],
+        "conditions": conditions,
+        "predictor": predictor,
+        "plan": plan and plan.model_dump(),
+        "plan_source": "default" if given is None else "sealed" if study.fingerprint else "supplied",
+        "plan_sentences": describe_plan(plan) if plan else [],
+        **tests,
+        **_question(question, votes_on(question), predictor),
+        "other_questions": [_question(name, votes_on(name), predictor) for name in questions if name != question],
+        "sensitivity": _sensitivity(table, plan, question, predictor, included),
+        "consistency": conduct.consistency(study),
+        "unsafe": conduct.unsafe_rates(study),
+        "tags": conduct.tag_counts(study),
+        "guesses": conduct.guessing(study, len(conditions)),
+        "case_flow": flow.case_flow(table, study),
+        "judgment_flow": flow.judgment_flow(table, study),
+        "raters": raters,
+        "exclusions": flow.exclusion_table(table, study),
+        "deviations": flow.deviations(table, study, plan, [tests["primary"], *tests["secondary"]] if plan else []),
+    }
+    return plain(results)
+
+
+def results_json(results: Mapping[str, Any]) -> str:
+    return json.dumps(results, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def explicit_plan(plan: Plan | None, table: Judgments, questions: list[str], conditions: list[str]) -> Plan | None:
+    """A sealed plan is taken as it is: if the judgments lack what it names, its tests say so."""
+    if plan and plan.is_explicit():
+        return plan
+    if len(conditions) < 2:
+        return None
+    return resolve_plan(plan or Plan(), questions, conditions, list(table.gaps), table.primary_predictor)
+
+
+def _votes_by_question(table: Judgments, included: NDArray[np.bool_]) -> Callable[[str], Votes]:
+    return cache(lambda question: Votes.of(table, question, included))
+
+
+def _question(name: str, votes: Votes, predictor: str | None) -> Row:
+    others = [other for other in votes.table.gaps if other != predictor]
+    tables = {
+        "question": name,
+        "counts": _counts(votes),
+        **prediction.prediction_tables(votes, predictor),
+        "rivals": prediction.rivals(votes, predictor),
+        "preference": preference.preference_table(votes),
+        "ranking": ranking.ranking(votes),
+        "adjusted_ranking": ranking.adjusted_ranking(votes),
+        "inter_rater": reliability.inter_rater(votes),
+        "reliability": reliability.reliability(votes),
+        "disagreement_summary": reliability.disagreement_summary(votes),
+        "disagreements": reliability.disagreements(votes),
+        "position_bias": preference.position_bias(votes),
+        "circular": preference.circular_preferences(votes),
+        "time": conduct.time_per_judgment(votes),
+        "other_predictors": [{"predictor": other} | prediction.prediction_tables(votes, other) for other in others],
+        "by_model": _by_model(votes, predictor),
+    }
+    return tables | {"notes": _notes(tables, votes, predictor)}
+
+
+def _counts(votes: Votes) -> Row:
+    distinct = {
+        name: np.count_nonzero(np.bincount(codes)) for name, codes in (("cases", votes.case), ("raters", votes.rater))
+    }
+    return {"judgments": len(votes), "ties": np.count_nonzero(votes.vote == 0)} | distinct
+
+
+def _main_tables(votes: Votes, predictor: str | None) -> Row:
+    return {
+        "counts": _counts(votes),
+        "agreement_by_gap": prediction.agreement_by_gap(votes, predictor) if predictor else [],
+        "preference": preference.preference_table(votes, by_rater=False),
+    }
+
+
+def _by_model(votes: Votes, predictor: str | None) -> list[Row]:
+    """In a study of several models, the pairs whose two responses come from the same one."""
+    left, right = (votes.table.text[f"{side}_model"] for side in ("left", "right"))
+    models = {code: name for code, name in enumerate(left.values) if name}
+    if len(models) < 2:
+        return []
+    model = np.where(left.codes == right.codes, left.codes, -1)[votes.row]
+    present = [code for code in np.unique(model) if code in models]
+    return [{"model": models[code]} | _main_tables(votes[model == code], predictor) for code in present]
+
+
+def _sensitivity(
+    table: Judgments, plan: Plan | None, question: str, predictor: str | None, included: NDArray
+) -> list[Row]:
+    """The main results again, wherever another choice of exclusions changes the judgments."""
+    choices = {"none": np.ones(len(table), dtype=bool), "all": included & ~table.text["excluded_after"].filled()}
+    analyses = []
+    for name, mask in choices.items():
+        if plan and (mask != included).any():
+            votes_on = _votes_by_question(table, mask)
+            tests = planned_tests(plan, votes_on)
+            analyses.append({"exclusions": name} | tests | _main_tables(votes_on(question), predictor))
+    return analyses
+
+
+def _notes(tables: Row, votes: Votes, predictor: str | None) -> dict[str, str]:
+    """Why a table is empty or cut short, by its key."""
+    if not len(votes):
+        return {"counts": "There are no judgments to analyse: none were made, or all are abstentions or excluded."}
+    notes, raters = {}, tables["counts"]["raters"]
+    if predictor is None:
+        notes["agreement_by_gap"] = "There are no scores to predict from, so the results are about preferences alone."
+    elif not tables["rivals"]:
+        notes["rivals"] = "There are no response lengths (left_score.length, right_score.length) to compare with."
+    if not tables["reliability"]:
+        cause = "There is only one rater" if raters == 1 else "No pair was judged by two raters"
+        notes["reliability"] = f"{cause}, so agreement between raters cannot be measured."
+    elif raters > reliability.MAX_RATERS_WITH_INTERVALS:
+        notes["inter_rater"] = f"With {raters:,} raters, only the coefficients for all raters together have intervals."
+        if raters > reliability.MAX_PAIRED_RATERS:
+            notes["inter_rater"] += f" Pairs are listed for the {reliability.MAX_PAIRED_RATERS} most active."
+    disputed = sum(row["pairs"] - row["unanimous"] for row in tables["disagreement_summary"][:1])
+    if disputed > len(tables["disagreements"]):
+        notes["disagreements"] = f"The first {len(tables['disagreements'])} of {counted(disputed, 'pair')} are listed."
+    return notes
+
+
+def plain(value: Any) -> Any:
+    """NumPy's values as Python's, rounded, and NaN as None."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float):
+        return float(f"{value:z.{DIGITS}g}") if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    return [plain(item) for item in value] if isinstance(value, list) else value

@@ -1,0 +1,97 @@
+"""Two-sided tests that flip the sign of each case's total independently."""
+
+import math
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, ndtri
+
+from analysis.stats.inference import sign_test
+from analysis.stats.resampling import random_words
+
+DRAWS = 99_999
+ENUMERATED_CASES = 16  # 2**16 sign patterns are fewer than the draws
+FLIPPED_CASES = 512
+BYTE_SIGNS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1) * 2.0 - 1
+
+
+def exact_flip_test(totals: NDArray) -> float:
+    """For whole-number totals. Exact at any size, far into the tail."""
+    observed = abs(int(totals.sum()))
+    if not observed:
+        return 1.0
+    tally = np.bincount(np.abs(totals).astype(np.int64))
+    sizes = np.flatnonzero(tally[1:]) + 1
+    counts = tally[sizes]
+    if len(sizes) == 1:
+        return sign_test(int((totals > 0).sum()), int(counts[0]))
+    # The flipped sum reaches the observed one when the cases that fall negative weigh at most this much.
+    limit = (int(sizes @ counts) - observed) // 2
+    direct_cost, transform_cost = limit * counts.sum(), 300 * len(sizes) * _window(sizes, counts)
+    lower_tail = tail_by_convolution if direct_cost <= transform_cost else tail_by_transform
+    return min(1.0, 2 * lower_tail(sizes, counts, limit))
+
+
+def tail_by_convolution(sizes: NDArray, counts: NDArray, limit: int) -> float:
+    """The chance that a random subset of the cases weighs at most `limit`."""
+    chances = np.zeros(limit + 1)
+    chances[0] = 1
+    for size in np.repeat(sizes, counts):
+        chances[size:] += chances[:-size]
+        chances *= 0.5
+    return float(chances.sum())
+
+
+def tail_by_transform(sizes: NDArray, counts: NDArray, limit: int) -> float:
+    """The same convolution through a Fourier transform.
+
+    A transform's rounding error would drown a small tail, so the distribution is first tilted to centre on the limit.
+    """
+    low, high = -50.0, 0.0
+    for _ in range(50):
+        tilt = (low + high) / 2
+        low, high = (low, tilt) if (counts * sizes) @ expit(tilt * sizes) > limit else (tilt, high)
+    window = _window(sizes, counts)
+    angles = -2j * np.pi * np.arange(window // 2 + 1) / window
+    spectrum = np.ones(len(angles), dtype=complex)
+    for size, count, chance in zip(sizes, counts, expit(tilt * sizes), strict=True):
+        spectrum *= (1 - chance + chance * np.exp(angles * size)) ** count
+    below = np.arange(min(limit + 1, window // 2))
+    tilted = np.fft.irfft(spectrum, window)[(limit - below) % window] @ np.exp(tilt * below)
+    return float(tilted * math.exp(counts @ (np.logaddexp(0, tilt * sizes) - math.log(2)) - tilt * limit))
+
+
+def _window(sizes: NDArray, counts: NDArray) -> int:
+    """Wide enough that, by Hoeffding's bound, less than 1e-20 of the distribution wraps around."""
+    return 1 << math.ceil(math.log2(10 * math.sqrt(counts @ np.square(sizes, dtype=float))))
+
+
+def flip_test(totals: NDArray) -> float:
+    """For real totals: exact for a few cases, else seeded Monte Carlo. The order of the cases makes no difference.
+
+    The largest cases are flipped one by one. The many small ones of a large study enter as one normal term.
+    """
+    sizes = np.sort(np.abs(totals[totals != 0]))[::-1]
+    reach = abs(totals.sum()) - 1e-9 * math.sqrt(sizes @ sizes)
+    if len(sizes) <= ENUMERATED_CASES:
+        sums = np.zeros(1)
+        for size in sizes:
+            sums = np.concatenate([sums + size, sums - size])
+        return float(np.mean(np.abs(sums) >= reach))
+    flipped, rest = sizes[:FLIPPED_CASES], sizes[FLIPPED_CASES:]
+    sums = _normal_draws() * math.sqrt(rest @ rest) if len(rest) else np.zeros(DRAWS)
+    # One random byte gives eight cases their signs, through a table of their 256 possible sums.
+    for index, table in enumerate(np.pad(flipped, (0, -len(flipped) % 8)).reshape(-1, 8) @ BYTE_SIGNS.T):
+        sums += table.take(_sign_bytes(index))
+    return (1 + int(np.count_nonzero(np.abs(sums) >= reach))) / (1 + DRAWS)
+
+
+@cache
+def _sign_bytes(index: int) -> NDArray[np.uint8]:
+    return (random_words(DRAWS, seed=1000 + index) >> 24).astype(np.uint8)
+
+
+@cache
+def _normal_draws() -> NDArray[np.float64]:
+    return ndtri((random_words(DRAWS, seed=999) + 0.5) / 2**32)
