@@ -1,3 +1,9 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from clinstudy.rating import entry
+
+urlpatterns = [
+    path("r/<str:token>/", entry.open_link, name="rate-link"),
+    path("link-expired/", entry.expired, name="rate-expired"),
+    path("rate/<slug:slug>/", entry.expired, name="rate-home"),
+]

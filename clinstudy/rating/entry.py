@@ -1,0 +1,84 @@
+"""Who is rating. The personal link leaves a cookie, and each request checks it, so revoking takes effect at once."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_safe
+
+from clinstudy.models import Member, Rater
+from clinstudy.rating.raters import rater_for
+
+View = Callable[..., HttpResponseBase]
+COOKIE = "rater"
+LOCKED_OUT = "Open your personal link again. If it has expired or was withdrawn, ask the study team for a new one."
+
+
+def admit(token: str) -> Rater | None:
+    """The holder of a working link. Who they are decides, not who else is signed in to the same browser."""
+    rater = rater_for(token) if token else None
+    if rater is None or rater.state != Rater.State.ACTIVE:
+        return None
+    if rater.email and Member.objects.filter(study=rater.study_id, user__email__iexact=rater.email).exists():
+        raise PermissionDenied("You have been a member of this study and could see its conditions, so you cannot rate.")
+    return rater
+
+
+def signature(rater: Rater) -> str:
+    """Names the rater in forms, so that a page left open on a shared computer never saves as the next person."""
+    return f"{rater.study.fingerprint[:16]}-{rater.number}"
+
+
+def rater_view(view: View) -> View:
+    """Hands the view the rater, with their study, in place of the slug."""
+
+    @wraps(view)
+    def checked(request: HttpRequest, slug: str, **arguments: Any) -> HttpResponseBase:
+        rater = admit(request.COOKIES.get(COOKIE, ""))
+        if rater is None or rater.study.slug != slug:
+            return _locked_out(request, LOCKED_OUT)
+        if request.POST.get("rater", signature(rater)) != signature(rater):
+            return _locked_out(request, "Another rater's link was opened in this browser. Open your own link again.")
+        return view(request, rater, **arguments)
+
+    return checked
+
+
+def _locked_out(request: HttpRequest, message: str) -> HttpResponse:
+    """A refused form comes back whole, to be sent again once the link has been opened in another tab."""
+    if not request.accepts("text/html"):
+        return JsonResponse({"detail": message}, status=403)
+    unsent = {name: value for name, value in request.POST.items() if name != "csrfmiddlewaretoken"}
+    return render(request, "rating/locked_out.html", {"message": message, "unsent": unsent}, status=403)
+
+
+@require_safe
+def open_link(request: HttpRequest, token: str) -> HttpResponse:
+    """Changes nothing, because mail scanners follow links. The redirect takes the token out of the address bar."""
+    rater = admit(token)
+    response = redirect(_home(rater) if rater else reverse("rate-expired"))
+    response["Referrer-Policy"] = "no-referrer"
+    if rater:
+        # No expiry date: on a shared computer, closing the browser signs the rater out.
+        response.set_cookie(COOKIE, token, path=_home(rater), httponly=True, samesite="Lax", secure=settings.HTTPS)
+    return response
+
+
+def expired(request: HttpRequest) -> HttpResponse:
+    message = "This link has expired, was withdrawn or is incomplete. Ask the study team for a new one."
+    return render(request, "rating/locked_out.html", {"message": message}, status=403)
+
+
+def signed_out(request: HttpRequest, rater: Rater, *, withdrawn: bool = False) -> HttpResponse:
+    response = render(request, "rating/goodbye.html", {"withdrawn": withdrawn, "study": rater.study})
+    response.delete_cookie(COOKIE, path=_home(rater), samesite="Lax")
+    return response
+
+
+def _home(rater: Rater) -> str:
+    return reverse("rate-home", args=[rater.study.slug])
