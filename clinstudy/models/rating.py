@@ -1,7 +1,13 @@
+import secrets
+
 from django.db import models
 from django.utils import timezone
 
 from clinstudy.models.studies import Case, Study
+
+
+def new_salt() -> str:
+    return secrets.token_hex(16)
 
 
 class Rater(models.Model):
@@ -20,6 +26,7 @@ class Rater(models.Model):
     email = models.EmailField(blank=True)
     specialty = models.CharField(max_length=200, blank=True)
     experience = models.CharField(max_length=200, blank=True)
+    salt = models.CharField(max_length=32, blank=True, default=new_salt)  # for the hash of the two above
     consented_at = models.DateTimeField(null=True)
     has_workbook = models.BooleanField(default=False)  # their cases may be in progress offline, so they stay theirs
     finished_at = models.DateTimeField(null=True)  # set before the closing question, which makes ratings final
