@@ -3,6 +3,8 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
+import clinstudy.models.rating
+
 
 class Migration(migrations.Migration):
     initial = True
@@ -54,6 +56,7 @@ class Migration(migrations.Migration):
                 ("email", models.EmailField(blank=True, max_length=254)),
                 ("specialty", models.CharField(blank=True, max_length=200)),
                 ("experience", models.CharField(blank=True, max_length=200)),
+                ("salt", models.CharField(blank=True, default=clinstudy.models.rating.new_salt, max_length=32)),
                 ("consented_at", models.DateTimeField(null=True)),
                 ("has_workbook", models.BooleanField(default=False)),
                 ("finished_at", models.DateTimeField(null=True)),
