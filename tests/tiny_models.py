@@ -63,6 +63,7 @@ def tiny_tokenizer(gemma=False, chat=True):
 def tiny_config(architecture, vocab_size, **changes):
     name, own = {
         "llama": ("LlamaConfig", {}),
+        "qwen2": ("Qwen2Config", {}),
         "qwen3": ("Qwen3Config", {}),
         "qwen3_moe": ("Qwen3MoeConfig", {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 32}),
         "qwen3_5": (
@@ -102,7 +103,7 @@ def tiny_config(architecture, vocab_size, **changes):
     return getattr(transformers, name)(**shared | own | changes)
 
 
-def save_tiny_model(folder, architecture="llama", *, seed=0, chat=True, **config):
+def save_tiny_model(folder, architecture="llama", *, seed=0, chat=True, stored_as=torch.float32, **config):
     """Write a model that `load_model(folder)` opens. Keywords change its config."""
     tokenizer = tiny_tokenizer(gemma=architecture == "gemma3", chat=chat)
     with torch.random.fork_rng(devices=[]), torch.no_grad():
@@ -114,7 +115,7 @@ def save_tiny_model(folder, architecture="llama", *, seed=0, chat=True, **config
             if name.endswith("A_log"):  # Fresh linear attention forgets at once, which would hide a lost state.
                 weight -= 5
     transformers.utils.logging.disable_progress_bar()
-    module.save_pretrained(folder)
+    module.to(stored_as).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return Path(folder)
 

@@ -1,0 +1,244 @@
+"""The engine: requests go in, passes run, results come out."""
+
+import gc
+import logging
+import math
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+
+import torch
+
+from analysis.errors import InputError
+from generation.engine.backlog import Backlog
+from generation.engine.cache import Cache
+from generation.engine.graphs import Graphs
+from generation.engine.recorder import Recorder
+from generation.engine.requests import Cause, Failure, Request, Response, Result, Steering, replay_request
+from generation.engine.rows import Row, open_row
+from generation.engine.runner import Runner
+from generation.engine.scheduler import Scheduler
+from generation.engine.spelling import Speller
+from generation.models import LoadedModel
+
+log = logging.getLogger(__name__)
+
+FEWEST_PASS_TOKENS = 16
+GPU_PATIENCE = 32  # steps that a finished response may wait for others, so that they are recorded together
+
+
+class Engine:
+    """Use one engine for each model, from one thread at a time."""
+
+    def __init__(
+        self,
+        model: LoadedModel,
+        recorder: Recorder | None = None,
+        batch_size: int | None = None,
+        *,
+        memory: int | None = None,
+    ) -> None:
+        """Free memory decides the batch size and the bytes of cache on each device, unless they are given."""
+        if batch_size is not None and batch_size < 1:
+            raise InputError(f"The batch size must be at least 1, not {batch_size}.")
+        self.model, self.recorder = model, recorder or Recorder()
+        self.recorder.check(model)
+        self._runner, self._speller, self._backlog = Runner(model), Speller(model), Backlog(model)
+        self._vocabulary = model.module.get_input_embeddings().num_embeddings
+        self._patience = GPU_PATIENCE if model.device.type == "cuda" else 1
+        self._rows: dict[Hashable, Row] = {}
+        self._finished: list[Row] = []  # waiting for the backlog
+        self._failures: list[Failure] = []
+        self._waited = 0
+        self._asked = batch_size, memory
+        self._allocate(batch_size, memory)
+
+    @property
+    def batch_size(self) -> int:
+        return self._scheduler.cache.rows
+
+    @property
+    def graphs(self) -> int:
+        """How many CUDA graphs have been captured."""
+        return len(self._graphs.captured)
+
+    @property
+    def has_room(self) -> bool:
+        return self._scheduler.has_room
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._rows or self._failures)
+
+    def generate(self, requests: Iterable[Request]) -> Iterator[Result]:
+        """Yield results as they finish. A request is taken from the iterable only when a row is free for it."""
+        pending, keys = iter(requests), set()
+        try:
+            while True:
+                while self.has_room and not self._failures and (request := next(pending, None)):
+                    self.add(request)
+                    keys.add(request.key)
+                if not self.busy:
+                    return
+                for result in self.step():
+                    keys.discard(result.key)
+                    yield result
+        finally:  # What a caller abandons must not turn up among the next caller's results.
+            for key in keys:
+                self.cancel(key)
+
+    def replay(
+        self,
+        prompt: str | Sequence[int],
+        response: str | Sequence[int],
+        steering: Steering | None = None,
+        recorder: Recorder | None = None,
+    ) -> Response:
+        """Trace one given response on an idle engine. For many, pass `replay_request`s to `generate`."""
+        if self.busy:
+            raise RuntimeError("The engine is busy. Add a replay_request to its batch instead.")
+        (result,) = self.generate([replay_request(self.model, "replay", prompt, response, steering, recorder)])
+        if isinstance(result, Failure):
+            raise InputError(result.message)
+        return result
+
+    def add(self, request: Request, first: bool = False) -> None:
+        """Queue a request. With `first`, it goes ahead of the others and takes a running one's row if it must."""
+        if request.key in self._rows:
+            raise ValueError(f"A request with the key {request.key!r} is already running.")
+        row = open_row(self.model, request, request.recorder or self.recorder, self._vocabulary)
+        if isinstance(row, Failure):
+            self._failures.append(row)
+            return
+        row.urgent = first
+        self._rows[request.key] = row
+        if row.limit:
+            self._scheduler.add(row)
+        else:
+            self._finished.append(row)
+
+    def cancel(self, key: Hashable) -> None:
+        """Drop a request, so that it gives no result. An unknown key is ignored."""
+        self._failures = [failure for failure in self._failures if failure.key != key]
+        if row := self._rows.pop(key, None):
+            self._scheduler.remove(row)
+            self._backlog.forget(row)
+            if row in self._finished:
+                self._finished.remove(row)
+
+    def token_ids(self, key: Hashable) -> list[int]:
+        """The response so far of a request that has not yet given its result."""
+        return self._rows[key].response if key in self._rows else []
+
+    def text(self, key: Hashable) -> str:
+        return self._speller.so_far(self.token_ids(key))
+
+    @torch.no_grad()
+    def step(self) -> list[Result]:
+        """Run one pass, and return the results that are ready."""
+        results: list[Result] = []
+        try:
+            if self._backlog.full:
+                self._backlog.flush()
+            self._run_pass()
+            results += self._collect()
+        except (RuntimeError, MemoryError) as error:
+            if not _is_out_of_memory(error):
+                raise
+            out_of_memory = True
+        else:
+            out_of_memory = False
+        if out_of_memory:  # Outside the handler, whose traceback would keep the pass's tensors alive.
+            self._shrink()
+        results, self._failures = [*results, *self._failures], []
+        return results
+
+    def _run_pass(self) -> None:
+        segments, too_large = self._scheduler.plan()
+        for row in too_large:
+            self._fail(row, "out_of_memory", f"The memory that is free does not hold {len(row.ids):,} tokens.")
+        if not segments:
+            return
+        batch, output = self._graphs.run(segments)
+        count = len(batch.choosing_rows)
+        states = None if output.states is None else output.states[:, :count].clone()
+        tokens, logprobs = output.choices[:, :count].tolist()
+        for row, fed in segments:
+            row.fed += fed
+        owners = list(map(self._accept, batch.choosing_rows, map(int, tokens), logprobs))
+        if states is not None:
+            self._backlog.add(states, owners)
+
+    def _accept(self, row: Row, token: int, logprob: float) -> Row | None:
+        """Take a row's next token. Returns the row if the token joins its trace."""
+        if row.slot < 0:  # It failed earlier in this pass.
+            return None
+        if not math.isfinite(logprob):
+            self._fail(row, "non_finite", f"The model gave NaN or infinity at response token {len(row.logprobs) + 1}.")
+            return None
+        if row.next_choice + 1 == len(row.ids):
+            row.ended = token in self.model.eos_ids and not row.request.ignore_eos
+            if not row.ended:
+                row.ids.append(token)
+        if not row.ended:
+            row.logprobs.append(logprob)
+        if row.ended or len(row.logprobs) == row.limit:
+            self._scheduler.remove(row)
+            self._finished.append(row)
+        return None if row.ended else row
+
+    def _collect(self) -> list[Result]:
+        self._waited += bool(self._finished)
+        hurry = not self._scheduler.running or any(row.urgent for row in self._finished)
+        if not self._finished or (self._waited < self._patience and not hurry):
+            return []
+        self._backlog.flush()
+        results = [self._result(row) for row in self._finished]
+        for row in self._finished:
+            del self._rows[row.request.key]
+        self._finished, self._waited = [], 0
+        return results
+
+    def _result(self, row: Row) -> Result:
+        request, response = row.request, row.response
+        if request.text is None:
+            text, offsets = self._speller.spell(response)
+        else:
+            text, offsets = request.text, self._speller.offsets_in(request.text)
+        trace = row.recorder.trace(response, offsets, row.logprobs, row.readings)
+        if not trace.is_finite():
+            return Failure(request.key, "non_finite", "The trace holds NaN or infinity.")
+        return Response(request.key, text, trace, capped=not (row.ended or request.replays))
+
+    def _fail(self, row: Row, cause: Cause, message: str) -> None:
+        self.cancel(row.request.key)
+        self._failures.append(Failure(row.request.key, cause, message))
+
+    def _allocate(self, batch_size: int | None, memory: int | None) -> None:
+        self._scheduler = Scheduler(Cache(self.model, batch_size, memory))
+        self._graphs = Graphs(self._runner, self._scheduler)
+
+    def _shrink(self) -> None:
+        """Start again with half the rows and passes of half the size. Rows keep their tokens and traces."""
+        old = self._scheduler
+        exhausted = old.cache.rows == 1 and old.pass_tokens <= FEWEST_PASS_TOKENS
+        if exhausted:
+            for row in self._backlog.rows() or old.running or list(old.waiting)[:1]:
+                self._fail(row, "out_of_memory", "There is too little memory for this request, even alone.")
+        rows = [*old.running, *old.waiting]
+        batch_size, memory = max(1, old.cache.rows // 2), old.cache.memory * 3 // 4
+        tokens = max(FEWEST_PASS_TOKENS, old.pass_tokens // 2, batch_size)
+        choices = max(FEWEST_PASS_TOKENS, old.pass_choices // 2, batch_size)
+        del old, self._scheduler, self._graphs
+        gc.collect()
+        if exhausted:  # The fault lay with those requests, not with the batch.
+            self._allocate(*self._asked)
+        else:
+            log.warning("Out of memory. Going on with a batch of %d.", batch_size)
+            self._allocate(batch_size, memory)
+            self._scheduler.pass_tokens, self._scheduler.pass_choices = tokens, choices
+        for row in rows:
+            row.slot, row.pages, row.fed = -1, [], 0
+            self._scheduler.add(row)
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)
