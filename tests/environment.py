@@ -25,3 +25,12 @@ def pytest_load_initial_conftests(early_config):
     if os.environ.get("CLINSTUDY_TEST_DATABASE") == "postgresql":
         os.environ["DATABASE_URL"] = stack.enter_context(servers.postgres()).url()
     return (yield)
+
+
+def pytest_collection_modifyitems(config, items):
+    """The run on PostgreSQL leaves out the tests that would only repeat themselves, having no database."""
+    if os.environ.get("CLINSTUDY_TEST_DATABASE") == "postgresql":
+        uses = {"db", "transactional_db", "live_server"}
+        kept = {item for item in items if item.get_closest_marker("django_db") or uses & set(item.fixturenames)}
+        config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+        items[:] = [item for item in items if item in kept]

@@ -1,6 +1,5 @@
 """Concept centers in storage, where workers on any host can fetch them."""
 
-import json
 import shutil
 import zipfile
 from contextlib import suppress
@@ -14,8 +13,6 @@ from analysis.errors import InputError
 from clinstudy import files
 from clinstudy.models import CenterSet
 
-DESCRIPTION = "centers.json"
-
 
 def center_set(name: str) -> CenterSet:
     found = CenterSet.objects.filter(name=name).first()
@@ -24,29 +21,24 @@ def center_set(name: str) -> CenterSet:
     return found
 
 
-def pack(folder: Path, archive: IO[bytes]) -> None:
-    """All but the cache. Entries carry no date, so the same files give the same hash."""
+def _pack(paths: list[Path], archive: IO[bytes]) -> None:
+    """Entries carry no date, so the same files give the same hash."""
     with zipfile.ZipFile(archive, "w") as zipped:
-        for path in sorted(folder.rglob("*")):
-            name = path.relative_to(folder)
-            if path.is_file() and name.parts[0] != "cache":
-                with (
-                    path.open("rb") as source,
-                    zipped.open(zipfile.ZipInfo(name.as_posix()), "w", force_zip64=True) as entry,
-                ):
-                    shutil.copyfileobj(source, entry)
+        for path in paths:
+            with path.open("rb") as source, zipped.open(zipfile.ZipInfo(path.name), "w", force_zip64=True) as entry:
+                shutil.copyfileobj(source, entry)
 
 
 def register(folder: Path, name: str = "") -> CenterSet:
     """Without a name, the folder's is used, with the start of its hash: a name never comes to mean other centers."""
-    if not (folder / DESCRIPTION).is_file():
-        raise InputError(f"{folder} holds no concept centers. Make them with `clinstudy centers fit`.")
-    about = json.loads((folder / DESCRIPTION).read_bytes())
+    from generation.centers import Centers
+
+    fitted = Centers.load(folder)
     with TemporaryFile(dir=settings.HOME) as archive:
-        pack(folder, archive)
+        _pack(fitted.files, archive)
         stored = files.put("centers", archive)
     name = name or f"{folder.resolve().name[:80]}-{stored.sha256[:8]}"
-    fields = {"model": about["model_id"], "about": about, "key": stored.key, "sha256": stored.sha256}
+    fields = {"model": fitted.model_id, "about": fitted.about, "key": stored.key, "sha256": stored.sha256}
     centers, created = CenterSet.objects.get_or_create(name=name, defaults=fields)
     if not created:
         files.delete(stored.key)

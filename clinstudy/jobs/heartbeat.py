@@ -45,7 +45,7 @@ def beat(queues: Sequence[str]) -> None:
 
 
 def sign_off() -> None:
-    leases.renew(seconds=-1)
+    leases.give_back()
     Worker.objects.filter(name__startswith=f"{leases.me()}/").delete()
 
 

@@ -5,9 +5,10 @@ import socket
 from datetime import datetime, timedelta
 from functools import cache
 from secrets import token_hex
+from typing import Any
 
 from django.conf import settings
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
 from clinstudy.models import Job, Response
@@ -28,10 +29,18 @@ def lapsed() -> Q:
     return Q(state="running", lease_until__lt=timezone.now())
 
 
-def renew(*, seconds: float | None = None, worker: str | None = None) -> None:
-    end = until() if seconds is None else timezone.now() + timedelta(seconds=seconds)
+def _update(worker: str, **changes: Any) -> None:
     for model in (Job, Response):
-        model.objects.filter(state="running", worker=worker or me()).update(lease_until=end)
+        model.objects.filter(state="running", worker=worker).update(**changes)
+
+
+def renew() -> None:
+    _update(me(), lease_until=until())
+
+
+def give_back() -> None:
+    """Stopping on purpose does not count as a failed attempt."""
+    _update(me(), lease_until=timezone.now(), worker="", attempts=F("attempts") - 1)
 
 
 def end_those_of_dead_neighbours() -> None:
@@ -43,6 +52,6 @@ def end_those_of_dead_neighbours() -> None:
         try:
             os.kill(int(name.split(":")[-2]), 0)
         except ProcessLookupError:
-            renew(seconds=-1, worker=name)
+            _update(name, lease_until=timezone.now())
         except PermissionError:
             pass  # alive, and another user's

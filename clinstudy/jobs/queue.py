@@ -9,6 +9,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from clinstudy import files
 from clinstudy.jobs.kinds import KINDS
 from clinstudy.models import Job, Study, Worker
 
@@ -35,8 +36,15 @@ def wake(queue: str) -> None:
 
 def cancel(job: Job) -> None:
     """The worker notices at its next report of progress."""
-    Job.objects.filter(pk=job.pk, state__in=Job.OPEN).update(state=Job.State.CANCELLED, ended_at=timezone.now())
+    end(job, Job.objects.filter(pk=job.pk, state__in=Job.OPEN), state=Job.State.CANCELLED)
     job.refresh_from_db()
+
+
+def end(job: Job, row: QuerySet[Job], **outcome: Any) -> None:
+    """`row` finds the job only if the caller may still end it. Uploaded notes may be patients', so they go too."""
+    if row.update(ended_at=timezone.now(), **outcome):
+        for _name, key, _sha256 in job.params.get("uploads", {}).values():
+            files.delete(key)
 
 
 def live_workers() -> QuerySet[Worker]:

@@ -5,9 +5,8 @@ import time
 from typing import Any
 
 from django.db import InterfaceError, OperationalError, close_old_connections, connection
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Coalesce, Now
-from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from analysis.errors import InputError
@@ -15,6 +14,7 @@ from clinstudy.files import StorageError
 from clinstudy.jobs import leases
 from clinstudy.jobs.generation import has_work
 from clinstudy.jobs.kinds import KINDS
+from clinstudy.jobs.queue import end
 from clinstudy.models import Job
 
 log = logging.getLogger(__name__)
@@ -48,7 +48,7 @@ class Progress:
         self.step, self.reported = step, time.monotonic()
 
 
-def _mine(job: Job) -> Any:
+def _mine(job: Job) -> QuerySet[Job]:
     rows = Job.objects.filter(pk=job.pk, state=Job.State.RUNNING)
     return rows if KINDS[job.kind].shared else rows.filter(worker=leases.me())
 
@@ -107,7 +107,7 @@ def run(job: Job) -> None:
 
 
 def _end(job: Job, state: str, **outcome: Any) -> None:
-    _mine(job).update(state=state, ended_at=timezone.now(), **outcome)
+    end(job, _mine(job), state=state, **outcome)
 
 
 def drain(queue: str) -> None:
@@ -115,7 +115,7 @@ def drain(queue: str) -> None:
     if not connection.in_atomic_block:
         close_old_connections()
     try:
-        leases.renew(seconds=-1)  # whatever an outage kept this worker from giving back
+        leases.give_back()  # whatever an outage kept this worker from giving back
         leases.end_those_of_dead_neighbours()
         while job := claim(queue):
             run(job)
