@@ -67,7 +67,7 @@ def _window(sizes: NDArray, counts: NDArray) -> int:
     return 1 << math.ceil(math.log2(10 * math.sqrt(counts @ np.square(sizes, dtype=float))))
 
 
-def flip_test(totals: NDArray) -> float:
+def flip_test(totals: NDArray, draws: int = DRAWS) -> float:
     """For real totals: exact for a few cases, else seeded Monte Carlo. The order of the cases makes no difference.
 
     The largest cases are flipped one by one. The many small ones of a large study enter as one normal term.
@@ -80,11 +80,11 @@ def flip_test(totals: NDArray) -> float:
             sums = np.concatenate([sums + size, sums - size])
         return float(np.mean(np.abs(sums) >= reach))
     flipped, rest = sizes[:FLIPPED_CASES], sizes[FLIPPED_CASES:]
-    sums = _normal_draws() * math.sqrt(rest @ rest) if len(rest) else np.zeros(DRAWS)
+    sums = _normal_draws()[:draws] * math.sqrt(rest @ rest) if len(rest) else np.zeros(draws)
     # One random byte gives eight cases their signs, through a table of their 256 possible sums.
     for index, table in enumerate(np.pad(flipped, (0, -len(flipped) % 8)).reshape(-1, 8) @ BYTE_SIGNS.T):
-        sums += table.take(_sign_bytes(index))
-    return (1 + int(np.count_nonzero(np.abs(sums) >= reach))) / (1 + DRAWS)
+        sums += table.take(_sign_bytes(index)[:draws])
+    return (1 + int(np.count_nonzero(np.abs(sums) >= reach))) / (1 + draws)
 
 
 @cache

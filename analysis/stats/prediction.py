@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from analysis.plan import ALL
 from analysis.scores import LENGTH
-from analysis.stats.flips import exact_flip_test, flip_test
+from analysis.stats.flips import DRAWS, exact_flip_test, flip_test
 from analysis.stats.resampling import percentile_interval, resample_sums, resampling_units, sum_by
 from analysis.stats.votes import Row, Votes, interval_fields, per_case, share, tested_share
 
@@ -77,7 +77,7 @@ def _decided(votes: Votes, gap: NDArray) -> tuple[NDArray, NDArray, NDArray[np.b
     return votes.case[index], np.abs(gap[index]), outcome[index] > 0
 
 
-def adjusted_test(votes: Votes, gap: NDArray) -> Row:
+def adjusted_test(votes: Votes, gap: NDArray, draws: int = DRAWS) -> Row:
     """Whether gap and votes go together across cases, once each comparison's average of both is taken out."""
     first = votes.pair_starts
     comparison = votes.comparison[first]
@@ -88,7 +88,7 @@ def adjusted_test(votes: Votes, gap: NDArray) -> Row:
     if not products.any():
         return {"p_adjusted": None, "adjusted_r": None}
     return {
-        "p_adjusted": flip_test(per_case(votes.case[first], products)),
+        "p_adjusted": flip_test(per_case(votes.case[first], products), draws),
         "adjusted_r": products.sum() / np.linalg.norm(gaps) / np.linalg.norm(summed_votes),
     }
 

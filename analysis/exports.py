@@ -1,0 +1,60 @@
+"""Every file that a study's results come as, and the report for the results page."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from analysis.judgments import Judgments, write_judgments
+from analysis.report.document import Table
+from analysis.report.drawing import figure_bytes
+from analysis.report.formats import table_csv, table_latex, tables_xlsx
+from analysis.report.html import fragment, standalone
+from analysis.report.study import study_document, summary_table
+from analysis.results import results_json
+
+JUDGMENTS = "judgments.csv"
+
+
+def export_names(results: dict[str, Any]) -> list[str]:
+    return [JUDGMENTS, *_makers(results, None)]
+
+
+def export_file(name: str, results: dict[str, Any], table: Judgments | None = None) -> bytes:
+    """One of `export_names`, or KeyError. Only judgments.csv needs the table."""
+    return _makers(results, table)[name]()
+
+
+def write_exports(folder: str | Path, table: Judgments | None, results: dict[str, Any]) -> list[Path]:
+    """Without a table, judgments.csv is not written."""
+    written = []
+    for name, make in _makers(results, table).items():
+        path = Path(folder, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(make())
+        written.append(path)
+    return written
+
+
+def report_fragment(results: dict[str, Any], figure_url: Callable[[str], str]) -> str:
+    """The report's body as safe HTML. `figure_url(key)` is where the page serves figures/KEY.svg."""
+    return fragment(study_document(results), figure_url)
+
+
+def _makers(results: dict[str, Any], table: Judgments | None) -> dict[str, Callable[[], bytes]]:
+    document = study_document(results)
+    makers: dict[str, Callable[[], bytes]] = {} if table is None else {JUDGMENTS: partial(write_judgments, table)}
+    makers["results.json"] = lambda: results_json(results).encode()
+    makers["tables.xlsx"] = lambda: tables_xlsx([summary_table(document, results), *document.tables()])
+    makers["report.html"] = lambda: standalone(document).encode()
+    for each in document.tables():
+        makers[f"tables/{each.key}.csv"] = partial(table_csv, each)
+        makers[f"tables/{each.key}.tex"] = partial(_latex_bytes, each)
+    for figure in document.figures():
+        for file_format in ("svg", "pdf"):
+            makers[f"figures/{figure.key}.{file_format}"] = partial(figure_bytes, figure, file_format)
+    return makers
+
+
+def _latex_bytes(table: Table) -> bytes:
+    return table_latex(table).encode()

@@ -1,0 +1,158 @@
+"""Each result table's title, columns and caption, by its key in the results."""
+
+from analysis.report.document import Column as C
+from analysis.report.document import Table
+from analysis.stats.conduct import QUICK_SECONDS
+
+COMPARISON, RATER, CONDITION = C("comparison", "Comparison"), C("rater", "Rater"), C("condition", "Condition")
+N, CASES, TIES = C("n", "n", "whole"), C("cases", "Cases", "whole"), C("ties", "Ties", "whole")
+P_CASE, P_BINOMIAL = C("p_case", "p by case", "p"), C("p_binomial", "p binomial", "p")
+AGREE, AGREEMENT = C("agree", "Agree", "whole"), C("share", "Agreement", "percent", "ci")
+TESTS = [C("p_adjusted", "p adjusted", "p"), P_CASE, P_BINOMIAL]
+RANKING = [
+    C("rank", "Rank", "whole"), CONDITION, C("wins", "Wins", "whole"), C("losses", "Losses", "whole"), TIES,
+    C("expected_score", "Expected points", "percent", "ci"), C("strength", "Log strength", "decimal", "strength"),
+    C("first_in_draws", "First in resamples", "percent"),
+]  # fmt: skip
+PREFERENCE = [
+    COMPARISON, RATER, C("first_wins", "First wins", "whole"), C("second_wins", "Second wins", "whole"), TIES,
+    C("share", "First's share", "percent", "ci"), P_CASE, P_BINOMIAL,
+]  # fmt: skip
+FLOW = [C("step", "Step"), C("count", "Count", "whole"), C("reason", "Reason")]
+PLANNED = [C("count", "Count", "whole"), N, C("share", "Share", "percent", "ci"), C("p", "p", "p")]
+SIGNIFICANT = C("significant", "Significant", "yes_no")
+
+# fmt: off
+_TABLES = [
+    Table("summary", "Summary", [C("item", "Item"), C("text", "Result")], []),
+    Table(
+        "planned_tests", "The planned tests",
+        [C("role", "Test"), C("description", "Asks"), *PLANNED, C("p_holm", "p Holm", "p"), SIGNIFICANT], [],
+        "Count is the judgments that agree with the prediction or, for a preference, the wins of the condition named "
+        "first. A secondary test is judged by its p after Holm's correction.",
+    ),
+    Table(
+        "agreement_by_gap", "Agreement by size of gap",
+        [COMPARISON, C("stratum", "Gaps"), C("threshold", "From gap", "significant"), AGREE, N, AGREEMENT, *TESTS], [],
+        "Only p adjusted shows prediction beyond the condition. P by case allows for several judgments of one case. "
+        "P binomial treats them as independent, is too often small, and is here for comparison with published work.",
+    ),
+    Table(
+        "agreement_by_rater", "Agreement with each rater",
+        [RATER, AGREE, N, AGREEMENT, *TESTS, TIES, C("no_prediction", "No prediction", "whole")], [], folded=True,
+    ),
+    Table(
+        "agreement_curve", "Agreement in each fifth of the gaps",
+        [C("fifth", "Fifth", "whole"), C("gap_low", "From gap", "significant"), C("gap_high", "To gap", "significant"),
+         AGREE, N, AGREEMENT], [], folded=True,
+    ),
+    Table(
+        "trend", "Trend of agreement with gap",
+        [COMPARISON, N, CASES, C("slope", "Change, in points", "points", "ci"), P_CASE], [],
+        "The fitted change in agreement from the smallest gap to the largest, in percentage points. It needs no "
+        "threshold, but a condition that shifts both score and preference can produce it too.", folded=True,
+    ),
+    Table(
+        "rivals", "Against rival predictors",
+        [C("rival", "Rival"), N, C("share", "Predictor", "percent"), C("rival_share", "Rival's agreement", "percent"),
+         C("difference", "Lead, in points", "points", "ci"), P_CASE], [],
+        "Both are scored on the same judgments. The rival length picks the longer response.",
+    ),
+    Table("preference", "Preferences of all raters", PREFERENCE, [], "First is the condition named first."),
+    Table(
+        "preference_by_rater", "Preferences of each rater", PREFERENCE, [],
+        "Consensus counts a pair once, where two or more raters judged it and all chose alike.", folded=True,
+    ),
+    Table("ranking", "Ranking", RANKING, [], "A Bradley-Terry model with Davidson's ties."),
+    Table("adjusted_ranking", "Ranking at equal length and formatting", RANKING, [], folded=True),
+    Table(
+        "style_effects", "Effects of length and formatting",
+        [C("covariate", "More of"), C("effect", "Effect on log odds", "decimal", "effect")], [],
+        "Per unit of (first - second) / (first + second). A positive effect helps a response win.", folded=True,
+    ),
+    Table(
+        "reliability", "All raters together",
+        [COMPARISON, C("pairs", "Pairs", "whole"), C("raw", "Same choice", "percent"),
+         C("fleiss", "Fleiss' kappa", "decimal", "fleiss"),
+         C("krippendorff", "Krippendorff's alpha", "decimal", "krippendorff"),
+         C("gwet_ac1", "Gwet's AC1", "decimal", "gwet_ac1")], [],
+        "On which condition won, or a tie. 0 is chance and 1 is perfect. Where one choice dominates, kappa and alpha "
+        "run low and AC1 runs high.",
+    ),
+    Table(
+        "inter_rater", "Each two raters",
+        [C("rater_a", "Rater"), C("rater_b", "With"), N, C("raw", "Same choice", "percent"),
+         C("kappa", "Cohen's kappa", "decimal", "ci"), C("kappa_by_letter", "By letter", "decimal"),
+         C("opposite", "Opposite", "whole"), C("tie_vs_choice", "Tie against choice", "whole")], [],
+        "Kappa by letter pools the letters on screen, which overstates agreement. It is given only where two raters "
+        "saw the same letters.",
+    ),
+    Table(
+        "disagreement_summary", "Kinds of disagreement",
+        [COMPARISON, C("pairs", "Pairs", "whole"), C("unanimous", "Unanimous", "whole"),
+         C("opposite", "Opposite choices", "whole"), C("tie_vs_choice", "Tie against choice", "whole")], [],
+        folded=True,
+    ),
+    Table(
+        "disagreements", "Disputed pairs, with the raters' comments",
+        [C("case", "Case"), COMPARISON, RATER, C("choice", "Chose"), C("comment", "Comment")], [], folded=True,
+    ),
+    Table(
+        "position_bias", "Left or right",
+        [RATER, C("left", "Left", "whole"), C("right", "Right", "whole"), TIES,
+         C("share", "Left's share", "percent", "ci"), P_CASE], [],
+        "With shuffled positions, a share far from 50% means that position swayed the choice.",
+    ),
+    Table(
+        "circular", "Circular preferences",
+        [RATER, C("triples", "Triples", "whole"), C("circular", "Circular", "whole"), C("share", "Share", "percent")],
+        [], "A over B, B over C, and yet C over A. Choosing at random gives 25%.", folded=True,
+    ),
+    Table(
+        "time", "Seconds per judgment",
+        [RATER, N, C("q1", "Lower quartile", "significant"), C("median", "Median", "significant"),
+         C("q3", "Upper quartile", "significant"), C("quick", f"Under {QUICK_SECONDS} s", "whole"),
+         C("minutes", "Minutes in all", "significant")], [], folded=True,
+    ),
+    Table(
+        "consistency", "The same answer to a hidden repeat",
+        [RATER, C("same", "Same", "whole"), N, C("share", "Share", "percent", "ci"),
+         C("opposite", "Opposite", "whole")], [],
+    ),
+    Table(
+        "guesses", "Guessing the condition",
+        [RATER, C("condition", "Condition guessed"), C("correct", "Right", "whole"), N,
+         C("share", "Share", "percent", "ci"), C("chance", "Chance", "percent")], [],
+        "An interval wholly above chance means that the blind did not fully hold.",
+    ),
+    Table(
+        "unsafe", "Responses rated unsafe",
+        [CONDITION, C("unsafe", "Unsafe", "whole"), C("n", "Ratings", "whole"), C("share", "Share", "percent", "ci")],
+        [],
+    ),
+    Table(
+        "tags", "Tagged passages",
+        [C("tag", "Tag"), CONDITION, C("passages", "Passages", "whole"), C("responses", "Responses", "whole")], [],
+    ),
+    Table("case_flow", "Cases", FLOW, []),
+    Table("judgment_flow", "Judgments", FLOW, []),
+    Table(
+        "raters", "Raters",
+        [RATER, C("specialty", "Specialty"), C("experience", "Experience"), C("assigned", "Assigned", "whole"),
+         C("completed", "Completed", "whole"), C("abstained", "Abstained", "whole"),
+         C("analysed", "Analysed", "whole"), TIES], [],
+    ),
+    Table(
+        "exclusions", "Exclusions",
+        [C("case", "Case"), RATER, C("reason", "Reason"), C("author", "Author"),
+         C("after_unsealing", "After unsealing", "yes_no"), C("judgments", "Judgments", "whole")], [],
+    ),
+    Table(
+        "sensitivity", "The primary test with and without the exclusions",
+        [C("exclusions", "Exclusions applied"), CASES, *PLANNED, SIGNIFICANT], [],
+    ),
+    Table("conditions", "Conditions", [C("name", "Condition"), C("model", "Model"), C("prompt", "System message"),
+                                       C("steering", "Steering")], []),
+]
+# fmt: on
+TABLES = {table.key: table for table in _TABLES}
