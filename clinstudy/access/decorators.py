@@ -5,10 +5,9 @@ from functools import wraps
 from typing import Any
 
 from django.contrib.auth.decorators import login_required
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase
 
-from clinstudy.access.roles import RESEARCHER, member_of
+from clinstudy.access.roles import RESEARCHER, member_of, require_staff
 
 View = Callable[..., HttpResponseBase]
 
@@ -29,8 +28,7 @@ def study_view(role: str = RESEARCHER) -> Callable[[View], View]:
 def staff_view(view: View) -> View:
     @wraps(view)
     def checked(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
-        if not request.user.is_staff:
-            raise PermissionDenied("Your account can work only in the studies that it was invited to.")
+        require_staff(request.user)
         return view(request, **arguments)
 
     return login_required(checked)

@@ -3,19 +3,31 @@
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
 from django.http import Http404
 
+from clinstudy.access.members import adopt_studies
 from clinstudy.models import Member
 
 ADMIN, RESEARCHER = Member.Role.ADMIN, Member.Role.RESEARCHER
 
 
+def memberships(user: Any) -> QuerySet[Member]:
+    """The user's places in studies, each with its study."""
+    adopt_studies(user)
+    return Member.objects.select_related("study").filter(user=user, active=True)
+
+
 def member_of(user: Any, slug: str, role: str = RESEARCHER) -> Member:
     """The user's membership, with its study. An admin may do all that a researcher may."""
-    members = Member.objects.select_related("study").filter(study__slug=slug, active=True)
-    member = members.filter(user=user).first() if user.is_authenticated else None
+    member = memberships(user).filter(study__slug=slug).first() if user.is_authenticated else None
     if member is None:
         raise Http404
     if role == ADMIN and member.role != ADMIN:
         raise PermissionDenied("Only an admin of this study may do this.")
     return member
+
+
+def require_staff(user: Any) -> None:
+    if not user.is_staff:
+        raise PermissionDenied("Your account can work only in the studies that it was invited to.")
