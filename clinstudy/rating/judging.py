@@ -12,7 +12,8 @@ from analysis.canonical import salted
 from analysis.errors import InputError
 from analysis.layouts import LETTERS, letter_pairs
 from analysis.tables import valid_text
-from clinstudy.models import Assignment, Judgment, Rater
+from clinstudy.models import Assignment, Judgment, Rater, Response
+from clinstudy.rating.taking_part import closing_positions
 from clinstudy.studies.spec import Spec
 from clinstudy.studies.states import SEALED, WrongState, lock
 
@@ -20,6 +21,8 @@ Kind, Source = Judgment.Kind, Judgment.Source
 TIE, ABSTAIN = "tie", "abstain"
 SAFETY_VALUES = ("acceptable", "unsafe", ABSTAIN)
 MAX_COMMENT = 20_000
+MAX_TAGS = 500  # passages of one case, with those taken back
+TAG_ITEM = re.compile(r"([A-F]):(0|[1-9][0-9]{0,6}):([1-9][0-9]{0,6})")
 
 Key = tuple[int, str, str]  # position, kind, item
 
@@ -87,7 +90,9 @@ def record(
     changes = [_checked(study.spec, change) for change in changes]
     with transaction.atomic():
         lock(study, SEALED)
-        rater.refresh_from_db(fields=["state", "finished_at"])
+        rater.refresh_from_db(fields=["state", "consented_at", "finished_at"])
+        if source in (Source.BROWSER, Source.API):
+            require_consent(rater)
         assignments = {a.position: a for a in rater.assignments.filter(position__in={c.position for c in changes})}
         answers = current_answers(assignments.values())
         rows, stale = [], {}
@@ -101,6 +106,8 @@ def record(
             if change.base != now.revision:
                 stale[change.key] = now
                 continue
+            if change.kind == Kind.TAG and not now.revision:
+                _check_passage(assignments[change.position], change.item, answers)
             answers[change.key] = Answer(change.value, now.revision + 1)
             rows.append(_revision(assignments[change.position], change, source, submitted_by, upload))
         if stale:
@@ -108,6 +115,20 @@ def record(
         Judgment.objects.bulk_create(rows, batch_size=500)
         _count_answers(study.spec, assignments.values(), answers)
     return answers
+
+
+def require_consent(rater: Rater) -> None:
+    if not rater.consented_at:
+        raise WrongState("Read and accept the consent text first.")
+
+
+def _check_passage(assignment: Assignment, item: str, answers: dict[Key, Answer]) -> None:
+    letter, start, end = item.split(":")
+    response = Response.objects.filter(case=assignment.case_id, condition=assignment.conditions[LETTERS.index(letter)])
+    if not int(start) < int(end) <= len(response.values_list("text", flat=True).get()):
+        raise InputError(f"Characters {start} to {end} are not a passage of response {letter}.")
+    if sum(key[:2] == (assignment.position, Kind.TAG) for key in answers) >= MAX_TAGS:
+        raise InputError(f"A case may have at most {MAX_TAGS} tagged passages.")
 
 
 def _require_open(rater: Rater, change: Change) -> None:
@@ -118,13 +139,20 @@ def _require_open(rater: Rater, change: Change) -> None:
     # The closing question describes the conditions, so no rating may follow it.
     if change.kind == Kind.GUESS and not rater.finished_at:
         raise WrongState("The closing question comes after you have finished rating.")
+    if change.kind == Kind.GUESS and change.position not in closing_positions(rater):
+        raise InputError(f"The closing question does not ask about case {change.position}.")
     if change.kind != Kind.GUESS and rater.finished_at:
         raise WrongState("You have finished rating, so your answers are final.")
 
 
+def tidy(value: str) -> str:
+    """A value as it is stored. Forms and spreadsheets each send line ends in their own way."""
+    return re.sub(r"\r\n?", "\n", valid_text(value)).strip()
+
+
 def _checked(spec: Spec, change: Change) -> Change:
     letters = tuple(LETTERS[: len(spec.conditions)])
-    value = valid_text(change.value).replace("\r\n", "\n").strip()
+    value = tidy(change.value)
     allowed: Sequence[str]
     if change.kind == Kind.COMMENT and not change.item:
         if len(value) > MAX_COMMENT:
@@ -132,7 +160,7 @@ def _checked(spec: Spec, change: Change) -> Change:
         allowed = [value]
     elif (change.kind, change.item) in required_items(spec):
         allowed = (*change.item[-2:], TIE, ABSTAIN) if change.kind == Kind.CHOICE else SAFETY_VALUES
-    elif change.kind == Kind.TAG and re.fullmatch(rf"[{''.join(letters)}]:\d{{1,7}}:\d{{1,7}}", change.item):
+    elif change.kind == Kind.TAG and TAG_ITEM.fullmatch(change.item) and change.item[0] in letters:
         allowed = spec.rating.tags
     elif change.kind == Kind.GUESS and spec.rating.guess_cases and change.item in letters:
         allowed = [*(condition.guess_label for condition in spec.conditions), ABSTAIN]

@@ -9,6 +9,7 @@ from analysis.layouts import LETTERS, letter_pairs
 from clinstudy.blinding.seal import seal
 from clinstudy.rating.judging import Change, choice_item, record
 from clinstudy.rating.raters import add_raters
+from clinstudy.rating.taking_part import consent
 from clinstudy.studies.drafts import update_spec
 from clinstudy.studies.responses import import_new
 
@@ -77,4 +78,5 @@ def rate_all(rater, ranking=None):
         for pair in letter_pairs(len(spec.conditions))
         for question in spec.question_keys
     ]
+    consent(rater)
     record(rater, changes, source="browser", submitted_by=rater.actor)

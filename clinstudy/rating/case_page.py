@@ -1,0 +1,116 @@
+"""The page of one case. It holds every question of the case and shows one, so the script moves on without asking."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.gzip import gzip_page
+
+from analysis.errors import InputError
+from clinstudy.middleware import status_of
+from clinstudy.models import Case, Rater
+from clinstudy.rating import markdown, saving, showing
+from clinstudy.rating.entry import rater_view
+from clinstudy.rating.judging import MAX_COMMENT, Conflict, Kind
+from clinstudy.rating.taking_part import closing_positions
+from clinstudy.rating.views import frame
+
+SPEAKERS = {"user": "User", "assistant": "Assistant", "system": "Instructions to the assistant"}
+NO_ANSWER = {"value": "", "revision": 0}
+_rendered: Callable[..., str] = lru_cache(maxsize=1024)(markdown.render)
+
+
+@gzip_page
+@rater_view
+def case(request: HttpRequest, rater: Rater, position: int) -> HttpResponse:
+    if request.method == "POST":
+        return _submit(request, rater, position)
+    stage = showing.stage(rater)
+    if stage != "rating" and not (stage == "finished" and position in closing_positions(rater)):
+        return redirect("rate-home", rater.study.slug)
+    context = _context(rater, _case(rater, position), request.GET.get("step", ""))
+    return render(request, "rating/case.html", context | {"saved": "saved" in request.GET})
+
+
+def _submit(request: HttpRequest, rater: Rater, position: int) -> HttpResponse:
+    """The form as a browser sends it without the script. Whatever button was pressed, the comment comes too."""
+    form, shown = request.POST, _case(rater, position)
+    context = _context(rater, shown, form.get("step", ""))
+    step = context["step"]
+    try:
+        saved = saving.save_form(rater, position, form, step, context["steps"])
+    except InputError as error:
+        context = _context(rater, _case(rater, position), str(step["number"]))
+        context |= {"error": str(error), "conflict": isinstance(error, Conflict)}
+        if saving.comment_edited(form):
+            context["typed"] = {"text": form["comment"]}
+        return render(request, "rating/case.html", context, status=status_of(error))
+    places = {"back": step["back"], "skip": step["skip"], "outside": context["onward"], "stay": step["here"]}
+    place = places.get(form.get("go", "")) or step["onward"]
+    return redirect(place + ("&saved" if "?" in place else "?saved") * saved)
+
+
+def _case(rater: Rater, position: int) -> dict[str, Any]:
+    try:
+        return showing.case_for(rater, position)
+    except showing.NoSuchCase as error:
+        raise Http404 from error
+
+
+def _context(rater: Rater, shown: dict[str, Any], wanted: str) -> dict[str, Any]:
+    """`wanted` is a step's number. Without it, the first step that has no answer is shown."""
+    context = frame(rater)
+    home, count = context["home"], len(shown["questions"])
+    before, after, unfinished = showing.neighbours(rater, shown["position"])
+    following, onward = (f"{home}case/{other}/" if other else f"{home}finish/" for other in (after, unfinished))
+    places = [f"{home}case/{shown['position']}/?step={number}" for number in range(1, count + 1)]
+    backs = [before and f"{home}case/{before}/?step={count}", *places]
+    answers = {(answer["kind"], answer["item"]): answer for answer in shown["answers"]}
+    steps = [
+        question
+        | answers.get((question["kind"], question["item"]), NO_ANSWER)
+        | {"number": index + 1, "here": places[index], "back": backs[index] or ""}
+        | {"skip": [*places, following][index + 1], "onward": [*places, onward][index + 1]}
+        for index, question in enumerate(shown["questions"])
+    ]
+    step = ([s for s in steps if str(s["number"]) == wanted] or [s for s in steps if not s["value"]] or steps)[0]
+    comment = answers.get((Kind.COMMENT.value, ""), NO_ANSWER)
+    drawn = _drawn(shown)
+    for response in drawn["responses"]:
+        response["hidden"] = response["letter"] not in step["letters"]
+    return {
+        **context,
+        **drawn,
+        "position": shown["position"],
+        "practice": shown["practice"],
+        "closing": step["kind"] == Kind.GUESS,
+        "steps": steps,
+        "step": step,
+        "onward": onward,
+        "comment": comment | {"digest": saving.digest(str(comment["value"])), "limit": MAX_COMMENT},
+        "tags": shown["tags"],
+        "answers": shown["answers"],
+    }
+
+
+def _drawn(shown: dict[str, Any]) -> dict[str, Any]:
+    """What a person typed is shown as typed. What a model wrote is Markdown."""
+    turns = [
+        {"role": turn["role"], "speaker": SPEAKERS[turn["role"]]}
+        | ({"html": _rendered(turn["content"])} if turn["role"] == "assistant" else {"text": turn["content"]})
+        for turn in shown["conversation"]
+    ]
+    responses = [
+        {"letter": response["letter"], "html": _rendered(response["text"], offsets=True)}
+        for response in shown["responses"]
+    ]
+    return {"conversation": turns, "rubric": shown["rubric"], "responses": responses}
+
+
+def preview(case: Case, conditions: list[str]) -> dict[str, Any]:
+    """The context `shown` of rating/preview.html. The conditions' responses are lettered in the order given."""
+    texts = dict(case.responses.values_list("condition", "text"))
+    rubric = case.rubric if case.study.spec.rating.show_rubric else []
+    return _drawn(showing.contents(case.messages, rubric, [texts.get(name, "") for name in conditions]))
