@@ -17,8 +17,15 @@ def standing(study: Study) -> list[Exclusion]:
     return [row for row in {(row.case_id, row.rater_id): row for row in rows}.values() if not row.lifted]
 
 
+def _promised(rater: Rater) -> bool:
+    withdrawn = Rater.objects.filter(pk=rater.pk, state=Rater.State.WITHDRAWN).exists()
+    return withdrawn and rater.study.spec.consent.on_withdrawal == "exclude"
+
+
 def exclude(target: Case | Rater, reason: str, actor: str, *, lift: bool = False) -> Exclusion:
     """With `lift`, takes an exclusion back. One made while blind is final once the study is unsealed."""
+    from clinstudy.rating.assignments import refill  # which itself asks who is excluded
+
     study, reason = target.study, valid_text(reason).strip()
     if not 0 < len(reason) <= MAX_REASON:
         raise InputError(f"Give a reason, of at most {MAX_REASON:,} characters. It goes into the study's record.")
@@ -32,9 +39,13 @@ def exclude(target: Case | Rater, reason: str, actor: str, *, lift: bool = False
         in_force = last is not None and not last.lifted
         if in_force != lift:
             raise InputError(f"That {kind} is {'already' if in_force else 'not'} excluded.")
+        if lift and isinstance(target, Rater) and _promised(target):
+            raise InputError("This rater withdrew, and the consent promised that their judgments stay excluded.")
         if lift and after and last is not None and not last.after_unsealing:
             raise InputError("An exclusion made before unsealing is part of the primary result, and stays.")
         audit.record(study, actor, "exclusion lifted" if lift else "excluded", reason=reason, **{kind: name})
+        if isinstance(target, Rater):
+            transaction.on_commit(lambda: refill(study, actor))
         return study.exclusions.create(
             reason=reason, author=actor, after_unsealing=after, lifted=lift, **{kind: target}
         )

@@ -9,6 +9,7 @@ from django.db.models import Exists, Max, OuterRef, Q
 from analysis.layouts import Design, shuffled
 from clinstudy.blinding import audit
 from clinstudy.blinding.exclusions import standing
+from clinstudy.bulk import Insert
 from clinstudy.models import Assignment, Judgment, Rater, Study
 from clinstudy.studies.states import SEALED, lock
 
@@ -30,25 +31,50 @@ def assign(study: Study, actor: str) -> None:
     """Gives every active rater their cases. It can be repeated, and never moves a case that someone has begun."""
     study.refresh_from_db()
     design, ids = design_of(study)
-    raters = list(study.raters.filter(state=Rater.State.ACTIVE).order_by("number"))
+    raters = list(study.raters.filter(state=Rater.State.ACTIVE, erased=False, finished_at=None).order_by("number"))
     per_case = study.spec.rating.raters_per_case
     if per_case is None:
         wanted = {rater.pk: set(design.cases) for rater in raters if not rater.assignments.exists()}
     else:
+        excluded = _excluded(study)
         order = shuffled(study.secret, "assign", design.cases)
-        wanted = balance(order, [rater.pk for rater in raters if not rater.finished_at], per_case, _settled(study))
+        wanted = balance(order, [r.pk for r in raters if r.pk not in excluded], per_case, _settled(study, excluded))
     for rater in raters:
-        if rater.pk in wanted and not rater.finished_at:
+        if rater.pk in wanted:
             _give(study, rater, design, ids, wanted[rater.pk], actor)
 
 
-def _settled(study: Study) -> dict[str, set[int]]:
+def refill(study: Study, actor: str) -> None:
+    """After a rater has gone, brings their cases back up to the number of raters that each should have."""
+    if study.rating_open and study.spec.rating.raters_per_case:
+        assign(study, actor)
+
+
+def hand_over(leaver: Rater, heir: Rater, actor: str) -> None:
+    """Nobody else's cases change. Where everyone rates everything, so does the heir."""
+    study = leaver.study
+    design, ids = design_of(study)
+    if study.spec.rating.raters_per_case is None:
+        cases = set(design.cases)
+    elif leaver.pk in _excluded(study):
+        assign(study, actor)  # their cases have already gone to the others
+        return
+    else:
+        unfinished = leaver.assignments.filter(active=True, repeat=False, done=False)
+        cases = set(unfinished.values_list("case__key", flat=True))
+    _give(study, heir, design, ids, cases, actor)
+
+
+def _excluded(study: Study) -> set[int]:
+    return {row.rater_id for row in standing(study) if row.rater_id}
+
+
+def _settled(study: Study, excluded: set[int]) -> dict[str, set[int]]:
     """For each case, the raters whose share in it cannot be given to someone else."""
     rows = Assignment.objects.filter(rater__study=study, repeat=False, case__practice=False)
     begun = Exists(Judgment.objects.filter(assignment=OuterRef("pk")))
-    active = rows.filter(active=True, rater__state=Rater.State.ACTIVE)
-    fixed = active.filter(begun | Q(rater__has_workbook=True)) | rows.filter(done=True)
-    excluded = [row.rater_id for row in standing(study) if row.rater_id]
+    rating = Q(active=True, rater__state=Rater.State.ACTIVE, rater__erased=False, rater__finished_at=None)
+    fixed = rows.filter(Q(done=True) | rating & (begun | Q(rater__has_workbook=True)))
     settled = defaultdict(set)
     for key, rater in fixed.exclude(rater__in=excluded).values_list("case__key", "rater"):
         settled[key].add(rater)
@@ -86,20 +112,32 @@ def _give(study: Study, rater: Rater, design: Design, ids: dict[str, int], cases
         released = surplus.filter(rater__has_workbook=False).exclude(case__in=begun).update(active=False)
         regained = rater.assignments.filter(case__in=[c for c in wanted if held.get(c) is False]).update(active=True)
         new = [key for key in layout if ids[key] in wanted and ids[key] not in held]
-        shown = [(key, False) for key in new] if held else with_repeats(new, design, study.spec.rating.repeats)
+        repeats = study.spec.rating.repeats
+        if held:
+            kept = [key for key in layout if key in cases]
+            shown = [(key, False) for key in new] + [(key, True) for key in _lost_repeats(rater, kept, repeats)]
+        else:
+            shown = with_repeats(new, design, repeats)
         last = rater.assignments.aggregate(last=Max("position"))["last"] or 0
-        Assignment.objects.bulk_create(
-            Assignment(
-                rater=rater,
-                case_id=ids[key],
-                position=position,
-                conditions=layout[key][::-1] if repeat else layout[key],
-                repeat=repeat,
-            )
+        rows = (
+            {
+                "rater_id": rater.pk,
+                "case_id": ids[key],
+                "position": position,
+                "conditions": layout[key][::-1] if repeat else layout[key],
+                "repeat": repeat,
+            }
             for position, (key, repeat) in enumerate(shown, last + 1)
         )
+        Insert(Assignment, rows).run()
         if shown or released or regained:
             audit.record(study, actor, "assigned", rater=rater.number, added=len(shown) + regained, released=released)
+
+
+def _lost_repeats(rater: Rater, cases: list[str], repeats: int) -> list[str]:
+    """A repeat goes with its case when that moves to another rater, so another case is repeated in its place."""
+    again = dict(rater.assignments.filter(repeat=True).values_list("case__key", "active"))
+    return [key for key in cases if key not in again][: max(0, repeats - sum(again.values()))]
 
 
 def with_repeats(order: list[str], design: Design, repeats: int) -> list[tuple[str, bool]]:

@@ -76,8 +76,8 @@ def find_rater(study: Study, wanted: str) -> Rater:
 
 def new_link(rater: Rater, actor: str) -> str:
     """Only the token's hash is kept, so a link can be shown once. Earlier links work until revoked or expired."""
-    if rater.state != Rater.State.ACTIVE:
-        raise InputError(f"{rater.pseudonym} is {rater.state}, and gets no new link.")
+    if rater.state != Rater.State.ACTIVE or rater.erased:
+        raise InputError(f"{rater.pseudonym} is {'erased' if rater.erased else rater.state}, and gets no new link.")
     token = secrets.token_urlsafe(24)
     expires = timezone.now() + timedelta(days=rater.study.spec.rating.link_days)
     with transaction.atomic():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import count
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -10,10 +11,15 @@ from django.db.models import QuerySet
 from analysis.errors import InputError
 from analysis.scores import IMPORTED, LENGTH
 from analysis.tables import valid_text
-from clinstudy.blinding import audit
+from clinstudy import files
+from clinstudy.blinding import audit, review
+from clinstudy.blinding.exclusions import MAX_REASON
 from clinstudy.models import Case, Member, Response, Study
+from clinstudy.studies.conversations import parse_prompt
 from clinstudy.studies.spec import Condition, Spec
-from clinstudy.studies.states import editing
+from clinstudy.studies.states import DRAFT, editing, lock
+
+MAX_KEY, MAX_TEXT = 200, 200_000
 
 
 def create(slug: str, spec: Spec, owner: Any = None) -> Study:
@@ -28,6 +34,25 @@ def create(slug: str, spec: Spec, owner: Any = None) -> Study:
     except IntegrityError as error:
         raise InputError(f"A study named {slug!r} already exists.") from error
     return study
+
+
+def creator(study: Study) -> str:
+    """The actor for the rest of what goes into making a new draft."""
+    return study.events.get(number=1).actor
+
+
+def delete(study: Study) -> None:
+    """Removes a draft with its cases, responses, traces and raters. A sealed study is a record, and stays."""
+    with transaction.atomic():
+        lock(study, DRAFT)
+        responses = Response.objects.filter(case__study=study)
+        traces = list(responses.exclude(trace_key="").values_list("trace_key", flat=True))
+        review.forget(study)
+        responses.delete()
+        study.cases.only("id").delete()
+        study.delete()
+    for key in traces:
+        files.delete(key)
 
 
 def recipe(spec: Spec, condition: Condition) -> dict[str, Any]:
@@ -108,15 +133,32 @@ def add_cases(study: Study, sources: Iterable[Any], actor: str) -> tuple[int, in
     return kept, dropped
 
 
+def add_case(study: Study, prompt: Any, actor: str, key: str = "", rubric: str = "") -> Case:
+    """A case that the admin typed, which is therefore not screened. The rubric has one criterion a line."""
+    messages, key = parse_prompt(prompt, "The case"), " ".join(valid_text(key).split())
+    if len(key) > MAX_KEY or len(rubric) + sum(len(message["content"]) for message in messages) > MAX_TEXT:
+        raise InputError(f"A case has at most {MAX_TEXT:,} characters, and its name at most {MAX_KEY}.")
+    criteria = [{"criterion": line.strip(), "points": 1} for line in valid_text(rubric).split("\n") if line.strip()]
+    with editing(study):
+        taken = {name.casefold() for name in study.cases.values_list("key", flat=True)}
+        if key.casefold() in taken:
+            raise InputError(f"The study already has a case named {key!r}.")
+        key = key or next(name for n in count(1) if (name := f"typed-{n}") not in taken)
+        audit.record(study, actor, "case typed", case=key)
+        return study.cases.create(key=key, messages=messages, rubric=criteria)
+
+
 def drop_cases(study: Study, keys: list[str], reason: str, actor: str) -> None:
     reason = valid_text(reason).strip()
-    if not reason:
-        raise InputError("Give a reason for dropping a case. It goes into the study's record.")
+    if not 0 < len(reason) <= MAX_REASON:
+        raise InputError(
+            f"Give a reason for dropping, of at most {MAX_REASON:,} characters. It goes into the study's record."
+        )
     _set_fate(study, keys, reason, actor)
 
 
 def keep_cases(study: Study, keys: list[str], actor: str) -> None:
-    """Brings dropped cases back, or puts it on record that flagged ones were looked at and stay."""
+    """Brings dropped cases back. To keep a case that the review flagged, see `review.keep`."""
     _set_fate(study, keys, "", actor)
 
 

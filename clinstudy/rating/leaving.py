@@ -1,0 +1,81 @@
+"""A rater who leaves: withdrawing, being replaced, and having their identity erased."""
+
+from django.db import connection, transaction
+
+from clinstudy.blinding import audit
+from clinstudy.blinding.exclusions import exclude, standing
+from clinstudy.models import Judgment, Rater
+from clinstudy.rating.assignments import hand_over, refill
+from clinstudy.rating.raters import enrol
+from clinstudy.studies.states import DRAFT, SEALED, WrongState, lock
+
+WITHDRAWAL = "The rater withdrew, and the consent promised to exclude their judgments."
+
+
+def withdraw(rater: Rater, actor: str) -> None:
+    """Ends their access. Their judgments are kept or excluded as the sealed consent says. A repeat does nothing."""
+    study = rater.study
+    with transaction.atomic():
+        lock(study)
+        rater.refresh_from_db(fields=["state"])
+        if rater.state == Rater.State.WITHDRAWN:
+            return
+        _leave(rater, Rater.State.WITHDRAWN)
+        terms = study.spec.consent.on_withdrawal
+        audit.record(study, actor, "rater withdrew", rater=rater.number, judgments=terms)
+        if terms == "exclude" and study.state != DRAFT and all(row.rater_id != rater.pk for row in standing(study)):
+            exclude(rater, WITHDRAWAL, actor)
+    refill(study, actor)
+
+
+def replace(rater: Rater, name: str, email: str, actor: str) -> Rater:
+    """The newcomer gets a new number, and takes over the unfinished cases. Judgments already given stay."""
+    study = rater.study
+    with transaction.atomic():
+        lock(study, DRAFT, SEALED)
+        rater.refresh_from_db(fields=["state"])
+        if rater.state != Rater.State.ACTIVE:
+            raise WrongState(f"{rater.pseudonym} is already {rater.state}. Add a new rater in their place.")
+        _leave(rater, Rater.State.REPLACED)
+        heir = enrol(study, name, email, actor)
+        audit.record(study, actor, "rater replaced", rater=rater.number, by=heir.number)
+    if study.state == SEALED:
+        hand_over(rater, heir, actor)
+    return heir
+
+
+def _leave(rater: Rater, state: str) -> None:
+    rater.state = state
+    rater.save(update_fields=["state"])
+    rater.links.update(revoked=True)
+
+
+def erase(rater: Rater, actor: str) -> None:
+    """Removes who they are and what they wrote, for good. Their number, choices and salted hashes stay.
+
+    It can be repeated, which finishes the job if storage was unreachable.
+    """
+    from clinstudy.results.downloads import discard_exports
+    from clinstudy.workbooks.uploads import erase_uploads
+
+    study = rater.study
+    with transaction.atomic():
+        lock(study)
+        if Rater.objects.filter(pk=rater.pk, erased=False).update(
+            erased=True, name="", email="", specialty="", experience="", salt=""
+        ):
+            audit.record(study, actor, "rater erased", rater=rater.number)
+        rater.links.all().delete()
+        Judgment.objects.filter(assignment__rater=rater, kind=Judgment.Kind.COMMENT).update(salt="", text="")
+    rater.refresh_from_db(fields=["erased", "name", "email", "specialty", "experience", "salt"])
+    erase_uploads(rater)
+    discard_exports(study)
+    refill(study, actor)
+    transaction.on_commit(_empty_the_log)
+
+
+def _empty_the_log() -> None:
+    """SQLite's write-ahead log would otherwise hold the old rows until it is next overwritten."""
+    if connection.vendor == "sqlite" and not connection.in_atomic_block:
+        with connection.cursor() as cursor:
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -1,0 +1,69 @@
+"""Starting a draft from a preset, or from another study."""
+
+import secrets
+import tomllib
+from functools import cache
+from typing import Any, NamedTuple
+
+from django.db import transaction
+
+from analysis.errors import InputError
+from analysis.plan import Plan, resolve_plan
+from clinstudy.blinding import audit
+from clinstudy.models import Case, Study
+from clinstudy.paths import FIXTURES
+from clinstudy.studies import drafts
+from clinstudy.studies.spec import Spec, parse_spec
+from clinstudy.studies.states import DRAFT, SEALED
+
+
+class Preset(NamedTuple):
+    key: str
+    order: int
+    name: str
+    summary: str
+    spec: Spec
+
+
+@cache
+def presets() -> dict[str, Preset]:
+    found = []
+    for path in (FIXTURES / "presets").glob("*.toml"):
+        values = tomllib.loads(path.read_text("utf-8"))
+        about = values.pop("preset")
+        found.append(Preset(path.stem, **about, spec=parse_spec(values, path.name)))
+    return {preset.key: preset for preset in sorted(found, key=lambda preset: preset.order)}
+
+
+def from_preset(key: str, slug: str, owner: Any = None, title: str = "") -> Study:
+    if key not in presets():
+        raise InputError(f"There is no preset {key[:60]!r}. Choose one of: {', '.join(presets())}.")
+    spec = presets()[key].spec
+    return drafts.create(slug, spec.with_changes(title=title or spec.title), owner)
+
+
+def copy_study(source: Study, slug: str, owner: Any = None, title: str = "") -> Study:
+    """Takes the design and the cases. Responses stay behind, since a draft shows their conditions."""
+    spec = source.spec if source.state == DRAFT else _reopened(source.spec)
+    spec = spec.with_changes(title=title or f"Copy of {source.title}"[:300], registration="")
+    if source.state == SEALED:
+        # The same seed would generate the sealed responses again, with their conditions in view.
+        spec = spec.with_changes(model={"seed": str(secrets.randbelow(10**9))})
+    cases = list(source.cases.order_by("id").values("key", "messages", "rubric", "stratum", "dropped"))
+    with transaction.atomic():
+        study = drafts.create(slug, spec, owner)
+        Case.objects.bulk_create((Case(study=study, **case) for case in cases), batch_size=500)
+        audit.record(study, drafts.creator(study), "copied", source=source.slug, cases=len(cases))
+    return study
+
+
+def _reopened(spec: Spec) -> Spec:
+    """Sealing spells out the default roles and tests. In a copy they follow its chapter and conditions again."""
+    conditions = [
+        c.model_dump() | {"role": None if c.role == spec.role_of(c.model_copy(update={"role": None})) else c.role}
+        for c in spec.conditions
+    ]
+    plan, predictors = spec.plan, list(filter(None, [spec.plan.primary.predictor]))
+    usual = resolve_plan(Plan(primary=plan.primary), spec.question_keys, spec.condition_names, predictors)
+    secondary = {"secondary": None} if usual.secondary == plan.secondary else {}
+    return spec.with_changes(conditions=conditions, plan=secondary)
