@@ -99,3 +99,4 @@ class Judgment(models.Model):
 
     class Meta:
         unique_together = [("assignment", "kind", "item", "revision")]
+        indexes = [models.Index(fields=["kind"], condition=models.Q(kind="comment"), name="clinstudy_comments")]
