@@ -433,6 +433,9 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "indexes": [
+                    models.Index(condition=models.Q(("kind", "comment")), fields=["kind"], name="clinstudy_comments")
+                ],
                 "unique_together": {("assignment", "kind", "item", "revision")},
             },
         ),
