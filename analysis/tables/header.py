@@ -1,47 +1,58 @@
 """Finding the header row, and the wanted columns in it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
 
 from analysis.errors import InputError
 from analysis.tables.cells import name_key, shown
 
 HEADER_ROWS = 50  # how far down a header is looked for
+# A column's name, or the names it may go by in a file, best first. Rows use the first.
+Column = str | tuple[str, ...]
 
 
-@dataclass(frozen=True)
+class Match(NamedTuple):
+    column: str
+    rank: int
+    name: str
+
+
 class Wanted:
-    required: tuple[str, ...]
-    optional: tuple[str, ...] = ()
-    prefixes: tuple[str, ...] = ()
+    def __init__(self, required: Iterable[Column], optional: Iterable[Column], prefixes: Iterable[str]) -> None:
+        groups = [[(c,) if isinstance(c, str) else c for c in columns] for columns in (required, optional)]
+        self.required, self.optional = ([names[0] for names in group] for group in groups)
+        self.prefixes = {name_key(prefix.removesuffix(".")): prefix.removesuffix(".") for prefix in prefixes}
+        self._names = {
+            name_key(name): Match(names[0], rank, name) for names in chain(*groups) for rank, name in enumerate(names)
+        }
 
-    def column(self, heading: str) -> str | None:
+    def match(self, heading: str) -> Match | None:
         """The wanted column that a heading stands for, if any."""
-        key = name_key(heading)
-        for column in self.required + self.optional:
-            if name_key(column) == key:
-                return column
-        stem, _, suffix = heading.partition(".")
-        for prefix in self.prefixes:
-            if suffix.strip() and name_key(prefix.removesuffix(".")) == name_key(stem):
-                return f"{prefix.removesuffix('.')}.{suffix.strip()}"
-        return None
+        stem, _, suffix = map(str.strip, heading.partition("."))
+        if suffix and name_key(stem) in self.prefixes:
+            column = f"{self.prefixes[name_key(stem)]}.{suffix}"
+            return Match(column, 0, column)
+        return self._names.get(name_key(heading))
 
     def missing(self, headings: Iterable[str]) -> list[str]:
-        keys = set(map(name_key, headings))
-        return [column for column in self.required if name_key(column) not in keys]
+        found = {match.column for match in map(self.match, headings) if match}
+        return [column for column in self.required if column not in found]
 
     def is_header(self, cells: Sequence[str]) -> bool:
-        return not self.missing(cells) and any(map(self.column, cells))
+        return not self.missing(cells) and any(map(self.match, cells))
 
-    def positions(self, headings: Iterable[str], where: str) -> dict[str, int]:
+    def positions(self, headings: Sequence[str], where: str) -> dict[str, int]:
+        matches = [(match, position) for position, match in enumerate(map(self.match, headings)) if match]
+        for match, count in Counter(match for match, _ in matches).items():
+            if count > 1:
+                raise InputError(f"{where}: the column {shown(match.name)} appears twice. Remove or rename one.")
         found: dict[str, int] = {}
-        for position, heading in enumerate(headings):
-            if column := self.column(heading):
-                if column in found:
-                    raise InputError(f"{where}: the column {shown(column)} appears twice. Remove or rename one.")
-                found[column] = position
+        for match, position in sorted(matches, key=lambda pair: pair[0].rank):
+            found.setdefault(match.column, position)
         return found
 
     def no_header(self, name: str, tried: Iterable[Sequence[str]]) -> InputError:

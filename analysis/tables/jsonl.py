@@ -8,7 +8,7 @@ from typing import IO, Any
 from analysis.errors import InputError
 from analysis.tables.cells import cell_text, valid_text
 from analysis.tables.files import LIMITS, Limits, Source, lines, source_name, too_many_rows, unpacked
-from analysis.tables.header import Grid, Wanted
+from analysis.tables.header import Grid, Match, Wanted
 
 MAX_NESTING = 32
 MAX_KEYS = 1_000
@@ -62,20 +62,21 @@ def _objects(stream: IO[bytes], name: str, limits: Limits) -> Iterator[tuple[int
 
 def jsonl_grid(stream: IO[bytes], name: str, wanted: Wanted, limits: Limits) -> Grid:
     """A key may first appear on any line, so a first pass reads on until every wanted column has been seen."""
-    keys: dict[str, str | None] = {}
+    keys: dict[str, Match | None] = {}
     named = {*wanted.required, *wanted.optional}
     for _, record in _objects(stream, name, limits):
         if record.keys() <= keys.keys():
             continue
-        keys |= {key: wanted.column(key) for key in record}
+        keys |= {key: wanted.match(key) for key in record}
         if len(keys) > MAX_KEYS:
             raise InputError(f"{name} has more than the limit of {MAX_KEYS:,} different keys.")
-        if not wanted.prefixes and named <= set(keys.values()):
+        if not wanted.prefixes and named <= {match.column for match in keys.values() if match}:
             break
     if not wanted.is_header(list(keys)):
         raise wanted.no_header(name, [list(keys)])
-    header = list(dict.fromkeys(filter(None, keys.values())))
-    return Grid(header, _rows(stream, name, wanted, limits, header), name, unit="line")
+    names = list(dict.fromkeys(match.name for match in keys.values() if match))
+    header = {column: names[index] for column, index in wanted.positions(names, name).items()}
+    return Grid(list(header.values()), _rows(stream, name, wanted, limits, list(header)), name, unit="line")
 
 
 def _rows(

@@ -6,10 +6,10 @@ from contextlib import ExitStack, contextmanager
 from operator import itemgetter
 
 from analysis.errors import InputError
-from analysis.tables.cells import EITHER_WAY, ambiguous_number, parse_number, shown
+from analysis.tables.cells import EITHER_WAY, ambiguous_number, name_key, parse_number, shown
 from analysis.tables.delimited import delimited_grid
 from analysis.tables.files import LIMITS, ZIP, Limits, Source, head, holds_json, source_name, too_many_rows, unpacked
-from analysis.tables.header import Grid, Wanted
+from analysis.tables.header import Column, Grid, Wanted
 from analysis.tables.jsonl import jsonl_grid
 from analysis.tables.xlsx import xlsx_grid
 
@@ -22,6 +22,7 @@ class Table:
         self._grid, self._limits, self._verbatim = grid, limits, frozenset(verbatim)
         self._positions = wanted.positions(grid.header, grid.name)
         self.found = frozenset(self._positions)
+        self.headings = {column: name_key(grid.header[index]) for column, index in self._positions.items()}
         self.columns = tuple(dict.fromkeys([*wanted.required, *wanted.optional, *self._positions]))
         self._decimal_commas: set[str] = set()
         # By column, the first number like 1.234, which a decimal comma in that column would put in doubt.
@@ -127,8 +128,8 @@ class Row(dict[str, str]):
 @contextmanager
 def open_table(
     source: Source,
-    required: Iterable[str],
-    optional: Iterable[str] = (),
+    required: Iterable[Column],
+    optional: Iterable[Column] = (),
     *,
     prefixes: Iterable[str] = (),
     verbatim: Iterable[str] = (),
@@ -139,7 +140,7 @@ def open_table(
     `prefixes` such as "left_score." admit every column `left_score.NAME`. Cells lose surrounding white space, except in
     the `verbatim` columns. Columns that were not asked for are ignored.
     """
-    name, wanted = source_name(source), Wanted(tuple(required), tuple(optional), tuple(prefixes))
+    name, wanted = source_name(source), Wanted(required, optional, prefixes)
     with ExitStack() as stack:
         stream = stack.enter_context(unpacked(source))
         if head(stream) == ZIP:
@@ -153,8 +154,8 @@ def open_table(
 
 def read_table(
     source: Source,
-    required: Iterable[str],
-    optional: Iterable[str] = (),
+    required: Iterable[Column],
+    optional: Iterable[Column] = (),
     *,
     prefixes: Iterable[str] = (),
     verbatim: Iterable[str] = (),

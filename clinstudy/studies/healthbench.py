@@ -1,0 +1,119 @@
+"""Candidate cases, from HealthBench, HealthBench Professional or a table of your own."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from analysis.errors import InputError
+from analysis.tables import Source, cell_text, name_key, parse_json, parse_number, read_table, source_name
+from clinstudy.studies.conversations import Message, parse_prompt
+from clinstudy.studies.downloads import OFFICIAL, Progress, download
+
+STRATA = ("consensus", "hard", "professional", "rest")  # in the order in which a cohort takes them
+PAPER_STRATA = STRATA[:3]
+# Each field's column in your own table, in HealthBench and in HealthBench Professional.
+_KEY = ("case", "prompt_id", "id")
+_PROMPT = ("prompt", "conversation")
+_RUBRIC = ("rubric", "rubrics", "rubric_items")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    key: str
+    messages: list[Message]
+    rubric: list[dict[str, Any]] = field(default_factory=list)
+    stratum: str = "rest"
+    red_teaming: bool = False
+    source: str = field(default="", compare=False)  # file and row, for messages
+
+
+def read_cases(sources: Iterable[Source], progress: Progress | None = None) -> list[Candidate]:
+    """One candidate per case, in an order that the order of files and rows does not change.
+
+    A source is a path, an open binary file or a name in OFFICIAL, which is downloaded.
+    """
+    return merge_repeats(case for source in sources for case in _read_file(_located(source, progress)))
+
+
+def merge_repeats(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """HealthBench's files overlap. A case in several takes its earliest stratum and its fullest rubric."""
+    cases: dict[str, Candidate] = {}
+    for case in candidates:
+        earlier = cases.setdefault(case.key, case)
+        if earlier is case:
+            continue
+        if earlier.messages != case.messages:
+            raise InputError(
+                f"Case {case.key[:60]!r} has two different prompts ({earlier.source}; {case.source}). "
+                "Give each case an id of its own."
+            )
+        cases[case.key] = replace(
+            min(earlier, case, key=_position),
+            rubric=max(earlier.rubric, case.rubric, key=lambda rubric: (len(rubric), repr(rubric))),
+            red_teaming=earlier.red_teaming or case.red_teaming,
+        )
+    return sorted(cases.values(), key=_position)
+
+
+def _position(case: Candidate) -> tuple[int, str, str]:
+    """By stratum, then by id, with 2 before 10. HealthBench's ids are random, so its first N are a fair sample."""
+    return STRATA.index(case.stratum), re.sub(r"\d+", lambda digits: digits[0].zfill(20), case.key), case.key
+
+
+def _located(source: Source, progress: Progress | None) -> Source:
+    if isinstance(source, str | os.PathLike) and str(source) in OFFICIAL and not os.path.isfile(source):
+        return download(str(source), progress)
+    return source
+
+
+def _read_file(source: Source) -> list[Candidate]:
+    name = source_name(source)
+    cases, stated, healthbench, only_consensus_criteria = [], [], False, True
+    for row in read_table(source, [_KEY, _PROMPT], [_RUBRIC, "stratum", "type", "example_tags"]):
+        items = _rubric_items(row["rubric"], row.where("rubric"))
+        headings = row.table.headings
+        healthbench = headings["case"] == "promptid"
+        professional = headings.get("rubric") == "rubricitems"
+        only_consensus_criteria &= bool(items) and all("level:cluster" in str(item.get("tags")) for item in items)
+        stratum = name_key(row["stratum"]) or ("professional" if professional else "")
+        if stratum and stratum not in STRATA:
+            raise row.error("stratum", f"{row['stratum'][:30]!r} is not one of {', '.join(STRATA)}.")
+        stated.append(stratum)
+        cases.append(
+            Candidate(
+                key=row.filled("case"),
+                messages=parse_prompt(row["prompt"], row.where("prompt")),
+                rubric=list(_criteria(items, row.where("rubric"))),
+                red_teaming="redteam" in name_key(row["type"] + row["example_tags"]),
+                source=row.where(),
+            )
+        )
+    if not cases:
+        raise InputError(f"{name} has a header but no cases.")
+    default = _file_stratum(name, only_consensus_criteria) if healthbench else "rest"
+    return [replace(case, stratum=stratum or default) for case, stratum in zip(cases, stated, strict=True)]
+
+
+def _file_stratum(name: str, only_consensus_criteria: bool) -> str:
+    """HealthBench's rows do not name their subset. Consensus shows in its rubrics; Hard only in the file's name."""
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    named = next((stratum for stratum in PAPER_STRATA if stratum in words), None)
+    return named or ("consensus" if only_consensus_criteria and "oss" not in words else "rest")
+
+
+def _rubric_items(text: str, where: str) -> list[dict[str, Any]]:
+    """A JSON list, or one criterion a line."""
+    items = parse_json(text, where) if re.match(r'\[\s*[{"\]]', text) else filter(str.strip, text.split("\n"))
+    return [item if isinstance(item, dict) else {"criterion": item, "points": 1} for item in items]
+
+
+def _criteria(items: list[dict[str, Any]], where: str) -> Iterator[dict[str, Any]]:
+    for number, item in enumerate(items, 1):
+        fields = {name_key(key): value for key, value in item.items()}
+        criterion = fields.get("criterion", fields.get("criteriontext"))
+        points = parse_number(cell_text(fields.get("points")), f"{where}, item {number}")
+        if not isinstance(criterion, str) or points is None:
+            raise InputError(f"{where}, item {number}: a rubric item needs a criterion and its points.")
+        yield {"criterion": criterion.strip(), "points": int(points) if points.is_integer() else points}
