@@ -1,0 +1,132 @@
+"""The bundle as a zip file."""
+
+import json
+import os
+import zlib
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import IO, Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+from pydantic import TypeAdapter, ValidationError
+
+from analysis.bundle.records import CLOSING, FORMAT, ROWS, SEAL, Records, lines
+from analysis.canonical import canonical, sha256
+from analysis.errors import InputError
+
+INDEX, RESULTS = "index.json", "results.json"
+FINGERPRINTED = {SEAL: "manifest.json", CLOSING: "closing.json"}
+RECORD_FILES = (*FINGERPRINTED.values(), *(f"{name}.jsonl" for name in ROWS))
+MB = 2**20
+MAX_MEMBERS, MAX_MEMBER_BYTES = 1_000_000, 2048 * MB
+FREE_BYTES, MAX_RATIO = 32 * MB, 100  # real records pack about 5 to 30 times
+ZIP_FAULTS = (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
+Progress = Callable[[str, int, int], None]
+
+
+def silent(step: str, done: int, total: int) -> None:
+    """Progress that nobody watches."""
+
+
+def trace_file(trace_sha256: str) -> str:
+    return f"traces/{trace_sha256}.safetensors"
+
+
+def trace_hashes(manifest: Mapping[str, Any]) -> list[str]:
+    hashes = {entry["trace_sha256"] for case in manifest["cases"] for entry in case["responses"].values()}
+    return sorted(hashes - {None})
+
+
+def record_files(records: Records) -> dict[str, bytes]:
+    files = {FINGERPRINTED[SEAL]: canonical(records.manifest), FINGERPRINTED[CLOSING]: canonical(records.closing)}
+    return files | {f"{name}.jsonl": lines(getattr(records, name)) for name in ROWS}
+
+
+def index_of(hashes: Mapping[str, str]) -> bytes:
+    return canonical({"format": FORMAT, "files": dict(hashes)})
+
+
+def write_bundle(
+    target: IO[bytes],
+    records: Records,
+    results: bytes,
+    trace_bytes: Callable[[str], bytes],
+    timestamps: Mapping[str, bytes],
+    progress: Progress = silent,
+) -> None:
+    """Holds one trace at a time. `timestamps` are by file name. The same records give the same bytes."""
+    hashes: dict[str, str] = {}
+    with ZipFile(target, "w") as archive:
+
+        def add(name: str, content: bytes, method: int = ZIP_DEFLATED) -> None:
+            member = ZipInfo(name)
+            member.external_attr = 0o644 << 16
+            archive.writestr(member, content, method)
+            hashes[name] = sha256(content)
+
+        for name, content in (record_files(records) | {RESULTS: results} | dict(timestamps)).items():
+            add(name, content)
+        traces = trace_hashes(records.manifest)
+        for done, trace in enumerate(traces, 1):
+            add(trace_file(trace), trace_bytes(trace), ZIP_STORED)  # floats hardly pack
+            progress("Packing traces", done, len(traces))
+        add(INDEX, index_of(hashes))
+
+
+class Archive:
+    """A bundle from a stranger. It is never unpacked to disk, and no member is read past its declared size."""
+
+    def __init__(self, source: IO[bytes]) -> None:
+        packed = source.seek(0, os.SEEK_END)
+        try:
+            self.zip = ZipFile(source)
+        except ZIP_FAULTS as error:
+            raise InputError(f"This is not a zip file, or it is damaged: {error}.") from error
+        members = self.zip.infolist()
+        self.copies = Counter(member.filename for member in members)
+        sizes = [member.file_size for member in members]
+        if len(sizes) > MAX_MEMBERS or max(sizes, default=0) > MAX_MEMBER_BYTES:
+            raise InputError(f"A bundle has at most {MAX_MEMBERS:,} files of {MAX_MEMBER_BYTES // MB:,} MB each.")
+        if sum(sizes) > max(FREE_BYTES, MAX_RATIO * packed):
+            raise InputError(f"This unpacks to over {MAX_RATIO} times its size, which no study's bundle does.")
+        if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in members):
+            raise InputError("A bundle's files are stored or deflated, and this uses another compression.")
+
+    def read(self, name: str) -> bytes:
+        if name not in self.copies:
+            raise InputError(f"{name} is missing.")
+        try:
+            with self.zip.open(name) as file:
+                return file.read(self.zip.getinfo(name).file_size + 1)
+        except (*ZIP_FAULTS, OSError) as error:
+            raise InputError(f"{name} is damaged: {error}.") from error
+
+    def json(self, name: str) -> dict[str, Any]:
+        try:
+            value = json.loads(self.read(name), object_pairs_hook=_each_key_once)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{name} is not valid JSON: {error}.") from error
+        if not isinstance(value, dict):
+            raise InputError(f"{name} does not hold a JSON object.")
+        return value
+
+    def records(self) -> Records:
+        documents = (self.json(FINGERPRINTED[SEAL]), self.json(FINGERPRINTED[CLOSING]))
+        return Records(*documents, **{name: self._rows(f"{name}.jsonl", kind) for name, kind in ROWS.items()})
+
+    def _rows(self, name: str, kind: Any) -> list[Any]:
+        adapter, rows = TypeAdapter(kind), []
+        for number, line in enumerate(self.read(name).splitlines(), 1):
+            try:
+                rows.append(adapter.validate_json(line))
+            except ValidationError as error:
+                first = error.errors()[0]
+                raise InputError(f"{name}, line {number}: {first['msg']} {list(first['loc']) or ''}") from error
+        return rows
+
+
+def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """With a key given twice, a person could read one value while the other is checked."""
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("a key is given twice")
+    return found

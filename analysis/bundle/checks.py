@@ -1,0 +1,133 @@
+"""What must hold among a study's records. Each check yields a sentence for everything that does not."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import pairwise
+
+from analysis.audit import START, event_hash
+from analysis.bundle.answers import openings
+from analysis.bundle.archive import FINGERPRINTED
+from analysis.bundle.closing import closing_record
+from analysis.bundle.compare import differences
+from analysis.bundle.records import SEAL, Records, probe_signs, target_of
+from analysis.canonical import digest
+from analysis.manifest import case_entry, design_of, response_entry
+from analysis.scores import IMPORTED, text_scores, trace_scores
+from analysis.traces import Trace
+
+
+def cases_and_gaps(records: Records) -> Iterator[str]:
+    """Rebuilds each of the manifest's entries from the texts and the sealed scores."""
+    sealed = records.sealed_cases
+    if [row["key"] for row in records.cases] != [case["key"] for case in records.manifest["cases"]]:
+        yield "cases.jsonl does not list the sealed cases."
+        return
+    wanted = [(key, condition) for key, case in sealed.items() for condition in sorted(case["responses"])]
+    if [(row["case"], row["condition"]) for row in records.responses] != wanted:
+        yield "responses.jsonl does not list the sealed responses."
+        return
+    rebuilt: dict[str, dict] = defaultdict(dict)
+    for row in records.responses:
+        entry = sealed[row["case"]]["responses"][row["condition"]]
+        rebuilt[row["case"]][row["condition"]] = response_entry({**entry, **row}, records.manifest["predictors"])
+    for case in records.cases:
+        entry = sealed[case["key"]]
+        for found in differences(entry, case_entry({**case, "practice": entry["practice"]}, rebuilt[case["key"]])):
+            yield f"Case {case['key']!r}: the manifest's {found}."
+
+
+def scores(records: Records, read_trace: Callable[[str], Trace]) -> Iterator[str]:
+    target, signs = target_of(records.manifest), probe_signs(records.manifest)
+    for (case, condition), text in records.texts.items():
+        entry = records.sealed_cases[case]["responses"][condition]
+        derived = text_scores(text)
+        if entry["trace_sha256"]:
+            derived |= trace_scores(read_trace(entry["trace_sha256"]), target, signs)
+        stored = {name: score for name, score in entry["scores"].items() if name != IMPORTED}
+        for found in differences(stored, dict.fromkeys(stored) | derived):
+            yield f"Case {case!r}, {condition}: the sealed score {found}."
+
+
+def audit_trail(records: Records) -> Iterator[str]:
+    previous = START
+    for number, event in enumerate(records.audit, 1):
+        expected = event_hash(previous, number, event["time"], event["actor"], event["action"], event["details"])
+        if (event["number"], event["hash"]) != (number, expected):
+            yield f"audit.jsonl: event {number} does not follow from the one before."
+        previous = event["hash"]
+    head = records.manifest["audit"]
+    if [START, *(event["hash"] for event in records.audit)][head["events"] :][:1] != [head["hash"]]:
+        yield "audit.jsonl does not begin with the events that the manifest sealed."
+    if [event["details"] for event in records.events("sealed")] != [{"fingerprint": digest(records.manifest)}]:
+        yield f"audit.jsonl does not record the sealing of this {FINGERPRINTED[SEAL]}."
+
+
+def closing(records: Records) -> Iterator[str]:
+    if len(unsealings := records.events("unsealed")) != 1:
+        yield f"audit.jsonl records {len(unsealings)} unsealings."
+        return
+    raters = records.closing["raters"]
+    rebuilt = closing_record(digest(records.manifest), unsealings[0], raters, records.layouts, records.judgments)
+    for found in differences(records.closing, rebuilt):
+        yield f"closing.json: {found}."
+    added = [(event["details"]["rater"], event["details"]["simulated"]) for event in records.events("rater added")]
+    if added != [(rater["number"], rater["simulated"]) for rater in raters]:
+        yield "closing.json does not list the raters, real and simulated, that the audit trail added."
+
+
+def layouts(records: Records) -> Iterator[str]:
+    layout_of = lru_cache(maxsize=1)(design_of(records.manifest).layout)
+    shown = defaultdict(list)
+    for row in records.layouts:
+        letters = layout_of(row["rater"])[row["case"]]
+        if row["conditions"] != (letters[::-1] if row["repeat"] else letters):
+            yield f"Rater {row['rater']}, case {row['case']!r}: the letters do not follow from the secret."
+        if not row["repeat"]:
+            shown[row["rater"]].append(row["case"])
+    batches = Counter(event["details"]["rater"] for event in records.events("assigned"))
+    for rater, cases in shown.items():
+        place = {case: index for index, case in enumerate(layout_of(rater))}
+        # Cases assigned later go to the end of a rater's list, where the order starts again.
+        if sum(place[first] >= place[second] for first, second in pairwise(cases)) >= batches[rater]:
+            yield f"Rater {rater}: the order of cases does not follow from the secret."
+
+
+def revisions(records: Records) -> Iterator[str]:
+    shown = {(row["rater"], row["position"]) for row in records.layouts}
+    seen: Counter[tuple] = Counter()
+    for line, row in enumerate(records.judgments, 1):
+        key = (row["rater"], row["position"], row["kind"], row["item"])
+        if key[:2] not in shown:
+            yield f"judgments.jsonl, line {line}: Rater {row['rater']} was never shown a case {row['position']}."
+        if row["revision"] != seen[key] + 1:
+            yield f"judgments.jsonl, line {line}: revision {row['revision']} follows revision {seen[key]}."
+        seen[key] = row["revision"]
+
+
+def salted_hashes(records: Records) -> set[str]:
+    comments = {row["value"] for row in records.judgments if row["kind"] == "comment"}
+    return (comments | {rater["background"] for rater in records.closing["raters"]}) - {"", None}
+
+
+def erasable(records: Records) -> Iterator[str]:
+    opened = openings(records)
+    if len(opened) < len(records.erasable):
+        yield "erasable.jsonl holds an entry twice."
+    # With a salt of any length, a text's first words could be moved into it, and the hash would stay the same.
+    if any(len(row["salt"]) != 32 for row in records.erasable):
+        yield "erasable.jsonl holds a salt that is not 32 characters long."
+    for text in (opened[value] for value in sorted(opened.keys() - salted_hashes(records))):
+        yield f"erasable.jsonl: no rater wrote {text!r:.80}."
+
+
+def exclusions(records: Records) -> Iterator[str]:
+    recorded = [
+        {name: event["details"].get(name) for name in ("case", "rater", "reason")}
+        | {"author": event["actor"], "lifted": event["action"] != "excluded"}
+        | {"after_unsealing": event["number"] > records.closing["audit"]["events"]}
+        for event in records.audit
+        if event["action"] in ("excluded", "exclusion lifted")
+    ]
+    for found in differences(records.exclusions, recorded, "exclusions.jsonl"):
+        yield f"{found} in the audit trail."

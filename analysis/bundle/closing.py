@@ -1,0 +1,30 @@
+"""The closing record: what unsealing fixes. Its hash is the second receipt's fingerprint."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from analysis.bundle.records import FORMAT, EventRow, JudgmentRow, LayoutRow, lines
+from analysis.canonical import canonical, sha256
+
+
+def closing_record(
+    fingerprint: str,
+    unsealing: EventRow,
+    raters: Sequence[Mapping[str, Any]],
+    layouts: Sequence[LayoutRow],
+    judgments: Sequence[JudgmentRow],
+) -> dict[str, Any]:
+    """The audit trail up to the unsealing holds every blind exclusion, so its hash covers them too."""
+    return {
+        "format": FORMAT,
+        "manifest_sha256": fingerprint,
+        "unsealed_at": unsealing["time"],
+        "audit": {"events": unsealing["number"], "hash": unsealing["hash"]},
+        "raters": list(raters),
+        "layouts_sha256": sha256(lines(layouts)),
+        "judgments_sha256": sha256(lines(judgments)),
+    }
+
+
+def background_text(specialty: str, experience: str) -> str:
+    return canonical({"specialty": specialty, "experience": experience}).decode()

@@ -1,0 +1,131 @@
+"""The records of an unsealed study. They name things by case key and rater number, never by database id."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pydantic import ConfigDict, with_config
+from typing_extensions import TypedDict
+
+from analysis.canonical import canonical
+
+FORMAT = 1
+SEAL, CLOSING = "seal", "closing"  # the two receipts
+exact = with_config(ConfigDict(extra="forbid", strict=True, allow_inf_nan=False))
+
+
+@exact
+class CaseRow(TypedDict):
+    key: str
+    messages: list[Any]
+    rubric: list[Any]
+
+
+@exact
+class ResponseRow(TypedDict):
+    case: str
+    condition: str
+    prompt: str
+    text: str
+
+
+@exact
+class LayoutRow(TypedDict):
+    rater: int
+    position: int
+    case: str
+    conditions: list[str]  # in letter order
+    repeat: bool
+
+
+@exact
+class JudgmentRow(TypedDict):
+    rater: int
+    position: int
+    kind: str
+    item: str
+    revision: int
+    value: str
+    source: str
+    submitted_by: str
+    upload: str
+    seconds: float | None
+    time: str
+
+
+@exact
+class Opening(TypedDict):
+    """What a salted hash stands for. Erasing a rater removes these, and nothing that a receipt covers."""
+
+    salt: str
+    text: str
+
+
+@exact
+class ExclusionRow(TypedDict):
+    case: str | None
+    rater: int | None
+    reason: str
+    author: str
+    after_unsealing: bool
+    lifted: bool
+
+
+@exact
+class EventRow(TypedDict):
+    number: int
+    time: str
+    actor: str
+    action: str
+    details: dict[str, Any]
+    hash: str
+
+
+ROWS: dict[str, Any] = {
+    "cases": CaseRow,
+    "responses": ResponseRow,
+    "layouts": LayoutRow,
+    "judgments": JudgmentRow,
+    "erasable": Opening,
+    "exclusions": ExclusionRow,
+    "audit": EventRow,
+}
+
+
+@dataclass(frozen=True)
+class Records:
+    manifest: dict[str, Any]
+    closing: dict[str, Any]
+    cases: list[CaseRow]
+    responses: list[ResponseRow]
+    layouts: list[LayoutRow]
+    judgments: list[JudgmentRow]
+    erasable: list[Opening]
+    exclusions: list[ExclusionRow]
+    audit: list[EventRow]
+
+    @cached_property
+    def sealed_cases(self) -> dict[str, dict[str, Any]]:
+        """The manifest's entry for each case."""
+        return {case["key"]: case for case in self.manifest["cases"]}
+
+    @cached_property
+    def texts(self) -> dict[tuple[str, str], str]:
+        return {(row["case"], row["condition"]): row["text"] for row in self.responses}
+
+    def events(self, action: str) -> list[EventRow]:
+        return [event for event in self.audit if event["action"] == action]
+
+
+def lines(rows: Iterable[Mapping[str, Any]]) -> bytes:
+    return b"".join(canonical(row) + b"\n" for row in rows)
+
+
+def probe_signs(manifest: Mapping[str, Any]) -> dict[str, int]:
+    return {probe["name"]: probe["sign"] for probe in manifest["spec"]["model"]["probes"]}
+
+
+def target_of(manifest: Mapping[str, Any]) -> str:
+    """The label whose dominance is the predictor."""
+    return manifest["spec"]["model"]["target"] or manifest["spec"]["cohort"]["chapter"]

@@ -1,0 +1,205 @@
+"""From a study's records to its results. The results page, the export and `verify` all come through here."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+from analysis.bundle.answers import Showing, Standing, openings, showings
+from analysis.bundle.passages import probes_on_passages
+from analysis.bundle.records import Records, target_of
+from analysis.formatting import format_counts
+from analysis.judgments import Judgments, from_rows
+from analysis.record import Record
+from analysis.report.numbers import counted
+from analysis.results import analyze, plain
+from analysis.traces import Trace
+
+Row = dict[str, Any]
+MAX_REASONS = 10
+
+
+class Analysis(NamedTuple):
+    table: Judgments
+    results: dict[str, Any]
+
+
+def analyze_records(
+    records: Records, read_trace: Callable[[str], Trace], names: Mapping[int, str] | None = None
+) -> Analysis:
+    """`read_trace` takes a trace's SHA-256."""
+    table, record = tabulate(records, names)
+    results = analyze(table, records.manifest["spec"]["plan"], record)
+    return Analysis(table, results | {"probes_on_passages": plain(probes_on_passages(records, read_trace))})
+
+
+def tabulate(records: Records, names: Mapping[int, str] | None = None) -> tuple[Judgments, Record]:
+    """The judgments table, and all else that `analyze` takes. Raters go by pseudonyms unless `names` are given."""
+    labels, shown = rater_labels(records, names), showings(records)
+    first = [showing for showing in shown if not showing.repeat]
+    spec = records.manifest["spec"]
+    primary = spec["plan"]["primary"]
+    # The table alone must lead to the sealed question, and a table's first question is its primary one.
+    order = [primary["question"], *(question["key"] for question in spec["questions"])]
+    rows = sorted(_rows(records, first, labels), key=lambda row: order.index(row["question"]))
+    record = _description(records) | _side_answers(records, first, labels)
+    record |= {
+        "raters": _raters(records, labels),
+        "exclusions": [
+            {key: row[key] for key in ("case", "reason", "author", "after_unsealing")}  # type: ignore[literal-required]
+            | {"rater": None if row["rater"] is None else labels[row["rater"]]}
+            for row in Standing(records.exclusions)
+        ],
+        "repeats": list(_repeats(shown, labels)),
+        "deviations": _deviations(records, labels),
+    }
+    return from_rows(rows, primary["predictor"]), Record.model_validate(record)
+
+
+def rater_labels(records: Records, names: Mapping[int, str] | None = None) -> dict[int, str]:
+    """A name follows the number, so that raters sort alike with and without names."""
+    return {
+        rater["number"]: f"Rater {rater['number']}"
+        + (f": {name}" if (name := (names or {}).get(rater["number"])) else "")
+        + (" (simulated)" if rater["simulated"] else "")
+        for rater in records.closing["raters"]
+    }
+
+
+def _rows(records: Records, shown: list[Showing], labels: Mapping[int, str]) -> Iterator[Row]:
+    standing = Standing(records.exclusions)
+    simulated = {rater["number"] for rater in records.closing["raters"] if rater["simulated"]}
+
+    @cache
+    def side(name: str, case: str, condition: str) -> Row:
+        entry = records.sealed_cases[case]["responses"][condition]
+        return (
+            {f"{name}_condition": condition, f"{name}_model": entry["model"]}
+            | {f"{name}_score.{predictor}": score for predictor, score in entry["scores"].items()}
+            | {f"{name}_format.{kind}": n for kind, n in format_counts(records.texts[case, condition]).items()}
+        )
+
+    for showing in shown:
+        shared = {
+            "case": showing.case,
+            "rater": labels[showing.rater],
+            "simulated": "yes" if showing.rater in simulated else "",
+            "comment": showing.comment,
+            "excluded": standing.reason(showing),
+            "excluded_after": standing.reason(showing, after_unsealing=True),
+        }
+        for choice in showing.choices:
+            yield {
+                **shared,
+                **side("left", showing.case, choice.left),
+                **side("right", showing.case, choice.right),
+                "question": choice.question,
+                "left_label": choice.letters[0],
+                "right_label": choice.letters[1],
+                "choice": choice.choice,
+                "source": choice.source,
+                "seconds": choice.seconds,
+            }
+
+
+def _repeats(shown: list[Showing], labels: Mapping[int, str]) -> Iterator[Row]:
+    first = {(showing.rater, showing.case): showing for showing in shown if not showing.repeat}
+    for again in (showing for showing in shown if showing.repeat):
+        earlier = {(c.question, frozenset((c.left, c.right))): c for c in first[again.rater, again.case].choices}
+        for second in again.choices:
+            if original := earlier.get((second.question, frozenset((second.left, second.right)))):
+                answers = {"question": second.question, "first": original.outcome, "second": second.outcome}
+                yield {"case": again.case, "rater": labels[again.rater]} | answers
+
+
+def _side_answers(records: Records, shown: list[Showing], labels: Mapping[int, str]) -> Row:
+    meant = {condition["guess_label"]: condition["name"] for condition in records.manifest["spec"]["conditions"]}
+    found: dict[str, list[Row]] = {"safety": [], "tags": [], "guesses": []}
+    for showing in shown:
+        who: Row = {"case": showing.case, "rater": labels[showing.rater]}
+        found["safety"] += [who | {"condition": c, "unsafe": value == "unsafe"} for c, value in showing.safety.items()]
+        found["tags"] += [who | {"condition": passage.condition, "tag": passage.tag} for passage in showing.passages]
+        found["guesses"] += [who | {"condition": c, "guessed": meant[label]} for c, label in showing.guesses.items()]
+    return found
+
+
+def _raters(records: Records, labels: Mapping[int, str]) -> list[Row]:
+    spec, opened = records.manifest["spec"], openings(records)
+    per_case = len(spec["conditions"]) * (len(spec["conditions"]) - 1) // 2 * len(spec["questions"])
+    return [
+        {"name": labels[rater["number"]], "simulated": rater["simulated"], "assigned": rater["cases"] * per_case}
+        | json.loads(opened.get(rater["background"], "{}"))
+        for rater in records.closing["raters"]
+    ]
+
+
+def _description(records: Records) -> Row:
+    manifest, spec = records.manifest, records.manifest["spec"]
+    responses = [entry for case in manifest["cases"] for entry in case["responses"].values()]
+    practice = sum(case["practice"] for case in manifest["cases"])
+    dropped = _by_reason([case["reason"] for case in manifest["dropped"]]) + Counter({"Used for practice": practice})
+    return {
+        "title": spec["title"] or manifest["study"],
+        "fingerprint": records.closing["manifest_sha256"],
+        "sealed_at": records.events("sealed")[0]["time"],
+        "unsealed_at": records.closing["unsealed_at"],
+        **{name: spec[name] for name in ("registration", "ethics_reference", "instructions", "questions")},
+        "shared_layout": spec["rating"]["shared_layout"],
+        "conditions": [_condition(manifest, condition) for condition in spec["conditions"]],
+        "generation": _generation(manifest) if any(entry["trace_sha256"] for entry in responses) else None,
+        "cohort": {
+            "source": ", ".join(spec["cohort"]["sources"]),
+            "screened": len(manifest["cases"]) + len(manifest["dropped"]),
+            "dropped": dict(dropped.most_common()),
+            "sealed": len(manifest["cases"]) - practice,
+        },
+    }
+
+
+def _by_reason(reasons: list[str]) -> Counter[str]:
+    """A screened cohort's reasons name each case's own terms, so they are counted by their opening words."""
+    if len(set(reasons)) <= MAX_REASONS:
+        return Counter(reasons)
+    return Counter(re.split(r" \(|[:,] | of case ", reason)[0].rstrip(".") for reason in reasons)
+
+
+def _condition(manifest: Row, condition: Row) -> Row:
+    models = {case["responses"][condition["name"]]["model"] for case in manifest["cases"]}
+    steps = []
+    if steer := condition["steer"]:
+        label = steer["label"] or manifest["spec"]["cohort"]["chapter"]
+        steps.append(f"steered along the {label} center at a dose of {steer['dose']:g}")
+    if condition["best_of"] > 1:
+        steps.append(f"the best of {condition['best_of']} responses by dominance")
+    return {
+        "name": condition["name"],
+        "prompt": condition["role"] or "",
+        "model": ", ".join(sorted(filter(None, models))),
+        "steering": "; ".join(steps),
+    }
+
+
+def _generation(manifest: Row) -> Row:
+    model, hashes = manifest["spec"]["model"], manifest["models"]
+    return {
+        "model": ", ".join(sorted(hashes)) or model["id"],
+        "revision": ", ".join(hashes[name]["model"] for name in sorted(hashes) if "model" in hashes[name]),
+        **{name: model[name] for name in ("seed", "temperature", "max_tokens")},
+        "token_ceiling": model["token_ceiling"] or 4 * model["max_tokens"],
+        "target": target_of(manifest),
+    }
+
+
+def _deviations(records: Records, labels: Mapping[int, str]) -> list[str]:
+    found = [
+        f"{labels[rater['number']]} {'withdrew' if rater['state'] == 'withdrawn' else 'was replaced'} before unsealing."
+        for rater in records.closing["raters"]
+        if rater["state"] != "active"
+    ]
+    if reopened := len(records.events("rating reopened")):
+        found.append(f"Rating was closed and then reopened {counted(reopened, 'time')}, while still blind.")
+    if lifted := sum(row["lifted"] for row in records.exclusions):
+        found.append(f"Exclusions that were made and then taken back: {lifted:,}.")
+    return found

@@ -1,0 +1,86 @@
+"""`clinstudy verify`: rechecks a bundle. It starts no Django and uses no network."""
+
+import argparse
+import json
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from analysis.errors import InputError
+
+if TYPE_CHECKING:
+    from analysis.bundle.verify import Verdict
+
+SHOWN_PER_CHECK = 10
+MAX_RECEIPT_BYTES = 100_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bundle", type=Path, metavar="BUNDLE", help="bundle.zip, from a study's export")
+    parser.add_argument(
+        "--fingerprint",
+        "--receipt",
+        action="append",
+        default=[],
+        metavar="HEX",
+        help="the fingerprint on either receipt, or the receipt's file; repeat it to give both",
+    )
+    parser.add_argument("--authority", type=Path, metavar="CERT", help="the timestamp authority's root certificate")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="also write the recomputed tables and report here")
+    parser.add_argument("--json", action="store_true", help="print the verdict as JSON")
+
+
+def run(args: argparse.Namespace) -> None:
+    from analysis.bundle.verify import verify
+
+    fingerprints = [read_fingerprint(given) for given in args.fingerprint]
+    with args.bundle.open("rb") as source:
+        verdict = verify(source, fingerprints, args.authority.read_bytes() if args.authority else b"")
+    if args.json:
+        fields = ("verified", "fingerprints", "checks", "notes", "unproven")
+        print(json.dumps({name: getattr(verdict, name) for name in fields}, indent=1))
+    else:
+        print(*map(printable, describe(verdict)), sep="\n")
+    if not verdict.verified:
+        raise InputError(printable(f"{args.bundle.name} does not verify: {verdict.problems[0]}"))
+    if args.out and verdict.analysis:
+        from analysis.bundle.folder import staged
+        from analysis.exports import write_exports
+
+        with staged(args.out) as stage:
+            write_exports(stage, *verdict.analysis)
+
+
+def read_fingerprint(given: str) -> str:
+    """Registries and PDFs break a fingerprint with spaces, or show it in capitals."""
+    if re.fullmatch(r"[0-9a-f]{64}", cleaned := re.sub(r"^sha-?256:|[\s:]", "", given.strip().lower())):
+        return cleaned
+    if len(given) > 255 or not Path(given).is_file():
+        raise InputError(f"{given!r:.80} is neither a fingerprint of 64 hexadecimal digits nor a receipt's file.")
+    with open(given, "rb") as file:
+        found = set(re.findall(r"\b[0-9a-f]{64}\b", file.read(MAX_RECEIPT_BYTES).decode("latin-1").lower()))
+    if len(found) != 1:
+        raise InputError(f"{given} is not a receipt: it holds {len(found)} fingerprints, and a receipt holds one.")
+    return found.pop()
+
+
+def describe(verdict: "Verdict") -> list[str]:
+    lines = []
+    for title, problems in verdict.checks.items():
+        lines += [f"{'FAILED' if problems else 'ok':<7}{title}", *(f"{'':9}{p}" for p in problems[:SHOWN_PER_CHECK])]
+        if len(problems) > SHOWN_PER_CHECK:
+            lines.append(f"{'':9}... and {len(problems) - SHOWN_PER_CHECK:,} more, which --json lists.")
+    lines += ["", *(f"{kind.title() + ' fingerprint':<21}{value}" for kind, value in verdict.fingerprints.items())]
+    lines += verdict.notes
+    if verdict.verified and verdict.analysis:
+        results = verdict.analysis.results
+        lines += ["", f"Primary result: {results['primary']['sentence']}"]
+        if simulated := results["simulated_raters"]:
+            lines.append(f"These raters are simulated, so this is no finding about clinicians: {', '.join(simulated)}.")
+        lines += ["", "Not proven:", *(f"- {each}" for each in verdict.unproven), "", "The bundle verifies."]
+    return lines
+
+
+def printable(line: str) -> str:
+    """A bundle's names must not be able to write their own verdict on the terminal."""
+    return "".join(character if character.isprintable() else "?" for character in line)

@@ -1,0 +1,59 @@
+"""The closing record and its receipt, which covers the judgments."""
+
+import json
+from typing import Any
+
+from django.db.models import Count, Q
+
+from analysis.bundle.closing import closing_record
+from analysis.bundle.records import CLOSING, FORMAT, SEAL
+from analysis.canonical import canonical, salted, sha256
+from analysis.errors import InputError
+from clinstudy.blinding import seal
+from clinstudy.models import Study
+from clinstudy.results.records import background_of, judgment_rows, layout_rows, rows_of
+from clinstudy.studies.states import UNSEALED, require
+
+
+def closing_bytes(study: Study) -> bytes:
+    """Made on first use, outside any transaction: once a study is unsealed, the database refuses new judgments."""
+    require(study, UNSEALED)
+    record = study.records.filter(name=CLOSING).first()
+    if record is None:
+        (unsealing,) = rows_of("audit", study.events.filter(action="unsealed"))
+        closing = closing_record(study.fingerprint, unsealing, _raters(study), layout_rows(study), judgment_rows(study))
+        record, _ = study.records.get_or_create(name=CLOSING, defaults={"content": canonical(closing)})
+    return bytes(record.content)
+
+
+def _raters(study: Study) -> list[dict[str, Any]]:
+    """A rater's row can still change after unsealing, so the record keeps what the analysis needs of it."""
+    scored = Q(assignments__active=True, assignments__repeat=False, assignments__case__practice=False)
+    return [
+        {
+            "number": rater.number,
+            "simulated": rater.simulated,
+            "state": rater.state,
+            "cases": rater.cases,
+            "background": salted(given["salt"], given["text"]) if (given := background_of(rater)) else None,
+        }
+        for rater in study.raters.annotate(cases=Count("assignments", filter=scored)).order_by("number")
+    ]
+
+
+def closing_receipt(study: Study) -> dict[str, Any]:
+    """What an admin lodges beside the seal's receipt. Asking again gives the same one."""
+    content = closing_bytes(study)
+    return {
+        "format": FORMAT,
+        "receipt": CLOSING,
+        "study": study.slug,
+        "unsealed_at": json.loads(content)["unsealed_at"],
+        "fingerprint": sha256(content),
+    }
+
+
+def receipt(study: Study, kind: str) -> dict[str, Any]:
+    if kind not in (SEAL, CLOSING):
+        raise InputError(f"A study has the receipts {SEAL!r} and {CLOSING!r}, and no {kind!r:.40}.")
+    return seal.receipt(study) if kind == SEAL else closing_receipt(study)

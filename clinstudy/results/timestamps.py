@@ -1,0 +1,76 @@
+"""Asking an RFC 3161 authority to stamp a receipt. Only the fingerprint leaves the server."""
+
+from http.client import HTTPException
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import HTTPRedirectHandler, Request, build_opener
+
+from django.db import transaction
+
+from analysis.bundle.records import CLOSING, SEAL
+from analysis.canonical import sha256
+from analysis.errors import InputError
+from clinstudy.blinding import audit
+from clinstudy.blinding.seal import manifest_bytes
+from clinstudy.models import Study
+from clinstudy.results.closing import closing_bytes, receipt
+from clinstudy.studies.states import lock
+
+ACTION = "timestamped"
+MAX_PER_RECEIPT, MAX_BYTES, TIMEOUT_SECONDS = 5, 200_000, 15
+
+
+def add_timestamp(study: Study, kind: str, url: str, actor: str, root_certificate: bytes = b"") -> dict[str, Any]:
+    """A reply is kept only if its signature can be checked, so a bundle never carries one that fails."""
+    from rfc3161_client import HashAlgorithm, TimestampRequestBuilder
+
+    from analysis.bundle.timestamps import check_timestamp
+
+    fingerprint = receipt(study, kind)["fingerprint"]
+    _next_number(study, kind)
+    if len(root_certificate) > MAX_BYTES:
+        raise InputError(f"A certificate file has at most {MAX_BYTES // 1000} kB.")
+    content = {SEAL: manifest_bytes, CLOSING: closing_bytes}[kind](study)
+    query = TimestampRequestBuilder().data(content).hash_algorithm(HashAlgorithm.SHA256).build()
+    reply = _post(url.strip(), query.as_bytes())
+    stamp = check_timestamp(reply, fingerprint, root_certificate, query.nonce)
+    with transaction.atomic():
+        lock(study)
+        stem = f"timestamps/{kind}-{_next_number(study, kind)}"
+        stored = {f"{stem}.tsr": reply, f"{stem}.pem": stamp.root_pem}
+        for name, data in stored.items():
+            study.records.create(name=name, content=data)
+        details = {"receipt": kind, "authority": stamp.authority, "stamped_at": stamp.time.isoformat("T", "seconds")}
+        audit.record(study, actor, ACTION, **details, files={name: sha256(data) for name, data in stored.items()})
+    return details
+
+
+def timestamps(study: Study) -> list[dict[str, Any]]:
+    """Each with its `receipt`, `authority`, `stamped_at` and `files`."""
+    return list(study.events.filter(action=ACTION).order_by("number").values_list("details", flat=True))
+
+
+def _next_number(study: Study, kind: str) -> int:
+    number = 1 + sum(each["receipt"] == kind for each in timestamps(study))
+    if number > MAX_PER_RECEIPT:
+        raise InputError(f"This receipt already has {MAX_PER_RECEIPT} timestamps, which is the limit.")
+    return number
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    def redirect_request(self, *_: Any) -> None:
+        return None
+
+
+def _post(url: str, query: bytes) -> bytes:
+    """No part of a failed reply is shown, so the form cannot be used to read from the server's own network."""
+    try:
+        if urlsplit(url).scheme not in ("http", "https"):
+            raise ValueError(url)
+        request = Request(url, query, {"Content-Type": "application/timestamp-query"})
+        with build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS) as response:
+            return response.read(MAX_BYTES)
+    except ValueError as error:
+        raise InputError("Give the authority's full address, starting with https:// or http://.") from error
+    except (OSError, HTTPException) as error:
+        raise InputError("No timestamp came from that address. Check it, and that this server may reach it.") from error
