@@ -26,16 +26,16 @@ SIGNIFICANT = C("significant", "Significant", "yes_no")
 _TABLES = [
     Table("summary", "Summary", [C("item", "Item"), C("text", "Result")], []),
     Table(
-        "planned_tests", "The planned tests",
+        "planned_tests", "Planned tests",
         [C("role", "Test"), C("description", "Asks"), *PLANNED, C("p_holm", "p Holm", "p"), SIGNIFICANT], [],
         "Count is the judgments that agree with the prediction or, for a preference, the wins of the condition named "
         "first. A secondary test is judged by its p after Holm's correction.",
     ),
     Table(
         "agreement_by_gap", "Agreement by size of gap",
-        [COMPARISON, C("stratum", "Gaps"), C("threshold", "From gap", "significant"), AGREE, N, AGREEMENT, *TESTS], [],
-        "Only p adjusted shows prediction beyond the condition. P by case allows for several judgments of one case. "
-        "P binomial treats them as independent, is too often small, and is here for comparison with published work.",
+        [COMPARISON, C("stratum", "Gaps", "key"), C("threshold", "From gap", "significant"), AGREE, N, AGREEMENT, *TESTS], [],
+        "Only p adjusted shows prediction beyond the condition. The p by case allows for repeated judgments "
+        "of a case. The binomial p does not, so it runs too small, and is here to compare with published work.",
     ),
     Table(
         "agreement_by_rater", "Agreement with each rater",
@@ -67,7 +67,7 @@ _TABLES = [
     Table("adjusted_ranking", "Ranking at equal length and formatting", RANKING, [], folded=True),
     Table(
         "style_effects", "Effects of length and formatting",
-        [C("covariate", "More of"), C("effect", "Effect on log odds", "decimal", "effect")], [],
+        [C("covariate", "More of", "key"), C("effect", "Effect on log odds", "decimal", "effect")], [],
         "Per unit of (first - second) / (first + second). A positive effect helps a response win.", folded=True,
     ),
     Table(
@@ -133,6 +133,14 @@ _TABLES = [
     Table(
         "tags", "Tagged passages",
         [C("tag", "Tag"), CONDITION, C("passages", "Passages", "whole"), C("responses", "Responses", "whole")], [],
+    ),
+    Table(
+        "probes_on_passages", "Do frozen probes fire on tagged passages?",
+        [C("probe", "Probe"), C("tag", "Tag"), CASES, C("responses", "Responses", "whole"),
+         C("tagged", "Tagged", "significant"), C("untagged", "Untagged", "significant"),
+         C("difference", "Difference", "significant", "ci"), C("auroc", "AUROC", "decimal"), C("finding", "Finding")],
+        [], "The mean probe score on tagged tokens, against the untagged tokens of the same responses. "
+        "The interval is a t interval over cases.",
     ),
     Table("case_flow", "Cases", FLOW, []),
     Table("judgment_flow", "Judgments", FLOW, []),

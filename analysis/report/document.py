@@ -14,6 +14,7 @@ class Kind(NamedTuple):
 
 KINDS = {
     "text": Kind(lambda value: "" if value is None else str(value), "@"),
+    "key": Kind(lambda value: value.replace("_", " "), "@"),
     "yes_no": Kind(lambda value: numbers.BLANK if value is None else "yes" if value else "no", "General"),
     "whole": Kind(numbers.whole, "#,##0"),
     "percent": Kind(numbers.percent, "0.0%"),
@@ -33,7 +34,7 @@ class Column:
 
     @property
     def numeric(self) -> bool:
-        return self.kind not in ("text", "yes_no")
+        return self.kind not in ("text", "key", "yes_no")
 
     def value(self, row: Mapping[str, Any]) -> str:
         return KINDS[self.kind].show(row.get(self.key))

@@ -29,7 +29,7 @@ def preference_figure(key: str, pooled: Rows) -> Figure:
 
 
 def ranking_figure(key: str, plain: Rows, adjusted: Rows) -> Figure:
-    caption = "The share of points a condition is expected to take from the others, a tie counting half. Bars are 95% intervals."
+    caption = "The points a condition is expected to take from the others, a tie as half. Bars are 95% intervals."
     height = 1.3 + len(plain) * (0.45 if len(plain) < 10 else 0.25)
     return Figure(key, "Ranking of the conditions", partial(_ranking, plain, adjusted), caption, (7, height))
 

@@ -25,20 +25,21 @@ def study_document(results: Results) -> Document:
     several = bool(results["other_questions"])
     findings = _findings(results, results, maker, f": {results['question']}" * several)
     sections = [*findings[:3], Section("tests", "Planned tests", _planned(results, maker)), *findings[3:]]
-    sections += [
-        Section("conduct", "Safety and blinding", maker.tables(results, "unsafe", "tags", "guesses", "consistency"))
-    ]
+    conduct = maker.tables(results, "unsafe", "tags", "guesses", "consistency")
+    conduct += maker.table("probes_on_passages", results.get("probes_on_passages", []))
+    sections.append(Section("conduct", "Safety and blinding", conduct))
     for number, part in enumerate(results["other_questions"], 2):
         sections += _findings(results, part, replace(maker, prefix=f"q{number}_"), f": {part['question']}")
     flow = maker.tables(results, "case_flow", "judgment_flow", "raters")
-    conditions = [row for row in results["study"]["conditions"] if row["model"] or row["prompt"] or row["steering"]]
+    conditions = results["study"]["conditions"]
+    described = any(row["model"] or row["prompt"] or row["steering"] for row in conditions)
     sections += [
         Section("flow", "Cases and raters", flow),
         Section("exclusions", "Exclusions", _exclusions(results, maker)),
         Section(
             "methods",
             "Methods",
-            [*methods(results), *maker.table("conditions", conditions and results["study"]["conditions"])],
+            [*methods(results), *maker.table("conditions", conditions if described else [])],
         ),
     ]
     counts, primary = results["counts"], results["primary"]
@@ -128,6 +129,10 @@ def _findings(results: Results, part: Results, maker: _Maker, suffix: str) -> li
 def _prediction(part: Results, predictor: str | None, maker: _Maker) -> list[Block]:
     words, blocks = predictor_words(predictor), list[Block]()
     if part["agreement_curve"]:
+        blocks.append(
+            f"In each pair, the response that is higher on {words} is predicted to win, and the gap is by how much it "
+            "is higher. Agreement is how often raters chose that response, ties aside. Chance is 50%."
+        )
         blocks.append(plots.agreement_figure(maker.prefix + "agreement", part["agreement_curve"], words))
     blocks += [_against_length(row, words) for row in part["rivals"] if row["rival"] == LENGTH and row["n"]]
     if missing := sum(row["no_prediction"] for row in part["agreement_by_gap"][:1]):

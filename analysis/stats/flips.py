@@ -13,6 +13,7 @@ from analysis.stats.resampling import random_words
 DRAWS = 99_999
 ENUMERATED_CASES = 16  # 2**16 sign patterns are fewer than the draws
 FLIPPED_CASES = 512
+BLOCK = 10_000  # draws at a time, which stay in the processor's cache
 BYTE_SIGNS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1) * 2.0 - 1
 
 
@@ -80,11 +81,16 @@ def flip_test(totals: NDArray, draws: int = DRAWS) -> float:
             sums = np.concatenate([sums + size, sums - size])
         return float(np.mean(np.abs(sums) >= reach))
     flipped, rest = sizes[:FLIPPED_CASES], sizes[FLIPPED_CASES:]
-    sums = _normal_draws()[:draws] * math.sqrt(rest @ rest) if len(rest) else np.zeros(draws)
     # One random byte gives eight cases their signs, through a table of their 256 possible sums.
-    for index, table in enumerate(np.pad(flipped, (0, -len(flipped) % 8)).reshape(-1, 8) @ BYTE_SIGNS.T):
-        sums += table.take(_sign_bytes(index)[:draws])
-    return (1 + int(np.count_nonzero(np.abs(sums) >= reach))) / (1 + draws)
+    tables = np.pad(flipped, (0, -len(flipped) % 8)).reshape(-1, 8) @ BYTE_SIGNS.T
+    spread, reached = math.sqrt(rest @ rest), 0
+    for start in range(0, draws, BLOCK):
+        block = slice(start, min(start + BLOCK, draws))
+        sums = _normal_draws()[block] * spread
+        for index, table in enumerate(tables):
+            sums += table.take(_sign_bytes(index)[block])
+        reached += int(np.count_nonzero(np.abs(sums) >= reach))
+    return (1 + reached) / (1 + draws)
 
 
 @cache

@@ -110,7 +110,7 @@ def deviations(table: Judgments, record: Record, plan: Plan | None, tests: list[
     if later := np.count_nonzero(table.text["excluded_after"].filled() & analysed):
         found.append(
             f"Exclusions made after unsealing cover {later:,} of the judgments. "
-            "They stay in the main results, and leave only a sensitivity analysis."
+            "They stay in the main results, and a sensitivity analysis leaves them out."
         )
     if failed := sum(test["p"] is None for test in tests):
         found.append(f"{failed} of the {len(tests)} planned tests could not be computed from these judgments.")

@@ -49,7 +49,7 @@ def run(args: Namespace) -> None:
     title = f"Power with {args.cases:,} cases" if args.cases else f"Cases needed for {args.power:.0%} power"
     assumptions = (
         f"{expected.agreement:.1%} agreement, {expected.ties:.0%} ties, a correlation of {expected.shared:g} between "
-        f"raters, and the {expected.test} test at {expected.alpha:g}. Each size is simulated {expected.studies:,} times."
+        f"raters, and the {expected.test} test at {expected.alpha:g}. Simulations per size: {expected.studies:,}."
     )
     sections = [Section("sizes", "Size", [Table("sizes", title, COLUMNS, rows)])]
     print_document(Document("Power of a blinded study", sections, lead=assumptions, lead_label="Assumptions"))
