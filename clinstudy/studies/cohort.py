@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from analysis.chapters import get_chapter
 from analysis.errors import InputError
+from analysis.topics import topic_of
 from clinstudy.studies.healthbench import PAPER_STRATA, STRATA, Candidate, merge_repeats
 from clinstudy.studies.language import foreign_language
-from clinstudy.studies.topics import topic_of
 
 __all__ = ["KINDS", "PAPER_STRATA", "STRATA", "Cohort", "Dropped", "build_cohort"]
 

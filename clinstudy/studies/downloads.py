@@ -85,5 +85,5 @@ def _sha256(path: Path) -> str:
 
 def _failed(name: str, cause: str) -> InputError:
     return InputError(
-        f"Could not download {name}: {cause}. Get {OFFICIAL[name].url} yourself, and give its path in place of the name."
+        f"Could not download {name}: {cause}. Get {OFFICIAL[name].url} yourself, and give its path instead."
     )

@@ -1,6 +1,6 @@
 """The cohort's language screen."""
 
-from clinstudy.studies.topics import words
+from analysis.topics import words
 
 # Common English words that are not also words of the other large Latin-script languages (as a, in, is, me and no are).
 _ENGLISH = frozenset(

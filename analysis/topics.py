@@ -1,4 +1,4 @@
-"""Which chapter a conversation is about, by the term lists in fixtures/cohort."""
+"""Which chapter a conversation is about, by the term lists in analysis/terms."""
 
 import re
 import tomllib
@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import NamedTuple
-
-from clinstudy.paths import FIXTURES
 
 TERM, HINT = 3, 1  # points for a condition or procedure, and for a word that only suggests the chapter
 MAX_REPEATS = 2  # further mentions of a term that earn a point each
@@ -77,7 +76,7 @@ def _listed(text: str) -> list[str]:
 @cache
 def lexicon() -> Lexicon:
     result = Lexicon()
-    for path in sorted((FIXTURES / "cohort").glob("*.toml")):
+    for path in sorted(Path(__file__).with_name("terms").glob("*.toml")):
         lists = tomllib.loads(path.read_text(encoding="utf-8"))
         result.complaints.update(map(_spelling, _listed(lists.pop("complaints", ""))))
         for chapter, terms in lists.pop("look_alikes", {}).items():
