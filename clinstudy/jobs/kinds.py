@@ -20,5 +20,6 @@ KINDS = {
     "probe_pairs": Kind("Writing a probe's pairs", MODEL, "clinstudy.probes.jobs.write_pairs"),
     "probe_fit": Kind("Validating a probe", MODEL, "clinstudy.probes.jobs.fit"),
     "chat": Kind("Answering in the monitor", MODEL, "clinstudy.probes.jobs.answer", urgent=True),
+    "pages": Kind("Preparing the rating pages", PLAIN, "clinstudy.rating.renderings.run"),
     "export": Kind("Exporting results", PLAIN, "clinstudy.results.jobs.export"),
 }

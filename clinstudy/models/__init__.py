@@ -3,7 +3,7 @@
 from clinstudy.models import access, probes, workbooks
 from clinstudy.models.blinding import AuditEvent, Exclusion, Record
 from clinstudy.models.jobs import CenterSet, Job, Worker
-from clinstudy.models.rating import Assignment, Judgment, Link, Rater
+from clinstudy.models.rating import Assignment, Judgment, Link, Rater, Rendering
 from clinstudy.models.studies import Case, Member, Response, Study
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Member",
     "Rater",
     "Record",
+    "Rendering",
     "Response",
     "Study",
     "Worker",

@@ -100,3 +100,10 @@ class Judgment(models.Model):
     class Meta:
         unique_together = [("assignment", "kind", "item", "revision")]
         indexes = [models.Index(fields=["kind"], condition=models.Q(kind="comment"), name="clinstudy_comments")]
+
+
+class Rendering(models.Model):
+    """A cache of responses' HTML, which may be emptied at any time."""
+
+    name = models.CharField(max_length=80, primary_key=True)  # the renderer's version, then the text's hash
+    signed = models.TextField()

@@ -1,7 +1,5 @@
 """The page of one case. It holds every question of the case and shows one, so the script moves on without asking."""
 
-from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse
@@ -11,15 +9,15 @@ from django.views.decorators.gzip import gzip_page
 from analysis.errors import InputError
 from clinstudy.middleware import status_of
 from clinstudy.models import Case, Rater
-from clinstudy.rating import markdown, saving, showing
+from clinstudy.rating import saving, showing
 from clinstudy.rating.entry import rater_view
 from clinstudy.rating.judging import MAX_COMMENT, Conflict, Kind
+from clinstudy.rating.renderings import rendered
 from clinstudy.rating.taking_part import closing_positions
 from clinstudy.rating.views import frame
 
 SPEAKERS = {"user": "User", "assistant": "Assistant", "system": "Instructions to the assistant"}
 NO_ANSWER = {"value": "", "revision": 0}
-_rendered: Callable[..., str] = lru_cache(maxsize=1024)(markdown.render)
 
 
 @gzip_page
@@ -97,15 +95,12 @@ def _context(rater: Rater, shown: dict[str, Any], wanted: str) -> dict[str, Any]
 
 def _drawn(shown: dict[str, Any]) -> dict[str, Any]:
     """What a person typed is shown as typed. What a model wrote is Markdown."""
-    turns = [
-        {"role": turn["role"], "speaker": SPEAKERS[turn["role"]]}
-        | ({"html": _rendered(turn["content"])} if turn["role"] == "assistant" else {"text": turn["content"]})
-        for turn in shown["conversation"]
-    ]
-    responses = [
-        {"letter": response["letter"], "html": _rendered(response["text"], offsets=True)}
-        for response in shown["responses"]
-    ]
+    turns = [turn | {"speaker": SPEAKERS[turn["role"]]} for turn in shown["conversation"]]
+    responses = [dict(response) for response in shown["responses"]]
+    written = [(turn, turn["content"]) for turn in turns if turn["role"] == "assistant"]
+    written += [(response, response["text"]) for response in responses]
+    for (part, _), html in zip(written, rendered([text for _, text in written]), strict=True):
+        part["html"] = html
     return {"conversation": turns, "rubric": shown["rubric"], "responses": responses}
 
 

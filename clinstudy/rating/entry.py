@@ -11,20 +11,31 @@ from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
 
-from clinstudy.models import Member, Rater
-from clinstudy.rating.raters import rater_for
+from analysis.canonical import sha256
+from analysis.tables import valid_text
+from clinstudy.models import Rater, Study
+from clinstudy.rating.sql import columns, instance, now, rows
 
 View = Callable[..., HttpResponseBase]
 COOKIE = "rater"
 LOCKED_OUT = "Open your personal link again. If it has expired or was withdrawn, ask the study team for a new one."
+HOLDER = f"""
+    SELECT {columns(Rater, "r")}, {columns(Study, "s")}, r.email <> '' AND EXISTS (
+        SELECT 1 FROM clinstudy_member m JOIN auth_user u ON u.id = m.user_id
+        WHERE m.study_id = s.id AND LOWER(u.email) = LOWER(r.email))
+    FROM clinstudy_link l JOIN clinstudy_rater r ON r.id = l.rater_id JOIN clinstudy_study s ON s.id = r.study_id
+    WHERE l.token_sha256 = %s AND NOT l.revoked AND l.expires_at > %s AND r.state = 'active'"""
 
 
 def admit(token: str) -> Rater | None:
     """The holder of a working link. Who they are decides, not who else is signed in to the same browser."""
-    rater = rater_for(token) if token else None
-    if rater is None or rater.state != Rater.State.ACTIVE:
+    found = rows(HOLDER, sha256(valid_text(token)), now())
+    if not found:
         return None
-    if rater.email and Member.objects.filter(study=rater.study_id, user__email__iexact=rater.email).exists():
+    values = iter(found[0])
+    rater = instance(Rater, values)
+    rater.study, is_member = instance(Study, values), next(values)
+    if is_member:
         raise PermissionDenied("You have been a member of this study and could see its conditions, so you cannot rate.")
     return rater
 

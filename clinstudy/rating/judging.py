@@ -6,13 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from django.db import transaction
+from django.db import DEFAULT_DB_ALIAS, transaction
 
 from analysis.canonical import salted
 from analysis.errors import InputError
 from analysis.layouts import LETTERS, letter_pairs
 from analysis.tables import valid_text
 from clinstudy.models import Assignment, Judgment, Rater, Response
+from clinstudy.rating import sql
 from clinstudy.rating.taking_part import closing_positions
 from clinstudy.studies.spec import Spec
 from clinstudy.studies.states import SEALED, WrongState, lock
@@ -23,6 +24,13 @@ SAFETY_VALUES = ("acceptable", "unsafe", ABSTAIN)
 MAX_COMMENT = 20_000
 MAX_TAGS = 500  # passages of one case, with those taken back
 TAG_ITEM = re.compile(r"([A-F]):(0|[1-9][0-9]{0,6}):([1-9][0-9]{0,6})")
+
+ANSWERS = """
+    SELECT assignment_id, kind, item, revision, value, text FROM clinstudy_judgment
+    WHERE assignment_id IN ({}) ORDER BY revision"""
+STANDING = "SELECT state, consented_at IS NOT NULL, finished_at IS NOT NULL FROM clinstudy_rater WHERE id = %s"
+ASSIGNED = "SELECT id, position, answered FROM clinstudy_assignment WHERE rater_id = %s AND position IN ({})"
+COUNTED = "UPDATE clinstudy_assignment SET answered = %s, done = %s, active = TRUE WHERE id IN ({})"
 
 Key = tuple[int, str, str]  # position, kind, item
 
@@ -70,12 +78,10 @@ def required_items(spec: Spec) -> list[tuple[str, str]]:
 
 def current_answers(assignments: Iterable[Assignment]) -> dict[Key, Answer]:
     positions = {assignment.pk: assignment.position for assignment in assignments}
-    rows = Judgment.objects.filter(assignment__in=positions).order_by("revision")
+    found = sql.rows(ANSWERS.format(sql.marks(len(positions))), *positions)
     return {
-        (positions[row], kind, item): Answer(text if kind == Kind.COMMENT else value, revision)
-        for row, kind, item, revision, value, text in rows.values_list(
-            "assignment", "kind", "item", "revision", "value", "text"
-        )
+        (positions[row], kind, item): Answer(text if kind == "comment" else value, revision)
+        for row, kind, item, revision, value, text in found
     }
 
 
@@ -90,10 +96,10 @@ def record(
     changes = [_checked(study.spec, change) for change in changes]
     with transaction.atomic():
         lock(study, SEALED)
-        rater.refresh_from_db(fields=["state", "consented_at", "finished_at"])
+        _refresh(rater)
         if source in (Source.BROWSER, Source.API):
             require_consent(rater)
-        assignments = {a.position: a for a in rater.assignments.filter(position__in={c.position for c in changes})}
+        assignments = _assignments(rater, {change.position for change in changes})
         answers = current_answers(assignments.values())
         rows, stale = [], {}
         for change in changes:
@@ -115,6 +121,17 @@ def record(
         Judgment.objects.bulk_create(rows, batch_size=500)
         _count_answers(study.spec, assignments.values(), answers)
     return answers
+
+
+def _refresh(rater: Rater) -> None:
+    if sql.rows(STANDING, rater.pk) != [(rater.state, bool(rater.consented_at), bool(rater.finished_at))]:
+        rater.refresh_from_db(fields=["state", "consented_at", "finished_at"])
+
+
+def _assignments(rater: Rater, positions: set[int]) -> dict[int, Assignment]:
+    possible = [position for position in positions if 0 < position < 2**31]
+    found = sql.rows(ASSIGNED.format(sql.marks(len(possible))), rater.pk, *possible)
+    return {row[1]: Assignment.from_db(DEFAULT_DB_ALIAS, ("id", "position", "answered"), row) for row in found}
 
 
 def require_consent(rater: Rater) -> None:
@@ -200,4 +217,4 @@ def _count_answers(spec: Spec, assignments: Iterable[Assignment], answers: dict[
             changed[answered].append(assignment.pk)
     for answered, rows in changed.items():
         # Work on a case that had just gone to another rater is kept, and makes the case this rater's again.
-        Assignment.objects.filter(pk__in=rows).update(answered=answered, done=answered == len(required), active=True)
+        sql.rows(COUNTED.format(sql.marks(len(rows))), answered, answered == len(required), *rows)

@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from clinstudy.models import Rater
-from clinstudy.rating import showing, taking_part
+from clinstudy.rating import renderings, showing, taking_part
 from clinstudy.rating.entry import rater_view, signature, signed_out
 from clinstudy.rating.markdown import render as markdown
 
@@ -66,6 +66,7 @@ def _introduction(request: HttpRequest, rater: Rater, kind: type[BackgroundForm]
     form = kind(request.POST if request.method == "POST" else None, initial=initial)
     if form.is_valid():
         taking_part.consent(rater, form.cleaned_data["specialty"], form.cleaned_data["experience"])
+        renderings.request(rater.study)
         return redirect("rate-home", rater.study.slug)
     overview = showing.overview(rater)
     texts = {name: markdown(overview.get(name, "")) for name in ("instructions", "consent")}
