@@ -7,6 +7,7 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from analysis.errors import InputError
+from analysis.report.numbers import counted
 from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB
 
 ALL = "all"
@@ -169,6 +170,6 @@ def describe_plan(plan: Plan) -> list[str]:
         sentences.append("The secondary tests get Holm's correction as one family.")
     sentences.append("Every other analysis is exploratory.")
     sizes = [(plan.planned_cases, "case"), (plan.planned_raters, "rater")]
-    if planned := [f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in sizes if count]:
+    if planned := [counted(count, noun) for count, noun in sizes if count]:
         sentences.append(f"The planned size is {' and '.join(planned)}.")
     return sentences

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from analysis.judgments.table import ABSTAIN, TIE, Coded, Judgments
 from analysis.plan import Plan
 from analysis.record import Rater, Record
+from analysis.report.numbers import counted
 from analysis.stats.votes import Row
 
 
@@ -15,7 +16,7 @@ def _analysed(table: Judgments) -> NDArray[np.bool_]:
     return ~table.text["excluded"].filled() & (table.text["choice"].codes != ABSTAIN)
 
 
-def _step(step: str, count: int, reason: str = "") -> Row:
+def _step(step: str, count: int | np.integer, reason: str = "") -> Row:
     """A row with a reason is a loss between the totals around it."""
     return {"step": step, "reason": reason, "count": count}
 
@@ -106,7 +107,7 @@ def deviations(table: Judgments, record: Record, plan: Plan | None, tests: list[
     for noun, planned in (("case", plan.planned_cases), ("rater", plan.planned_raters)) if plan else ():
         actual = np.count_nonzero(np.bincount(table.text[noun].codes[analysed]))
         if planned and actual != planned:
-            found.append(f"The plan named {planned:,} {noun}{'s' * (planned != 1)}, and the analysis has {actual:,}.")
+            found.append(f"The plan named {counted(planned, noun)}, and the analysis has {actual:,}.")
     if later := np.count_nonzero(table.text["excluded_after"].filled() & analysed):
         found.append(
             f"Exclusions made after unsealing cover {later:,} of the judgments. "

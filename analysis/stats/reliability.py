@@ -113,7 +113,8 @@ def disagreement_summary(votes: Votes) -> list[Row]:
 
 
 def _kinds(counts: NDArray) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    return counts.max(1) == counts.sum(1), (counts[:, :2] > 0).all(1)
+    """Per pair: whether it is unanimous, and whether it got opposite choices."""
+    return counts.max(1) == counts.sum(1), (counts[:, 0] > 0) & (counts[:, 1] > 0)
 
 
 def disagreements(votes: Votes) -> list[Row]:

@@ -11,7 +11,7 @@ MAX_UNITS = 1000
 BLOCK_NUMBERS = 1_000_000
 
 
-def random_words(count: int, seed: int) -> NDArray[np.uint64]:
+def random_words(count: int, seed: int) -> NDArray:
     """Uniform 32-bit numbers. NumPy promises a stable stream for the bit generator, but not for its distributions."""
     return np.random.PCG64(seed).random_raw(count) >> 32
 

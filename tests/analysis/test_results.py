@@ -1,6 +1,7 @@
 import json
 import random
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +11,7 @@ from analysis.exports import report_fragment
 from analysis.judgments import from_rows
 from analysis.plan import Plan, resolve_plan
 from analysis.results import analyze, results_json
+from analysis.stats.simulation import Design, simulate
 from tests.analysis.studies import full_study, judged, random_rows
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -146,6 +148,13 @@ def test_a_degenerate_study_is_explained(rows, explanation):
 def test_a_sealed_plan_survives_a_study_that_nobody_rated():
     plan = resolve_plan(Plan(), ["overall"], ["a", "b"], ["dominance"])
     assert run([], plan)["primary"]["sentence"].endswith("could not be run: there are no judgments.")
+
+
+def test_a_large_study_says_what_it_cuts_short():
+    results = analyze(simulate(Design(cases=1200, raters=52, conditions=2), np.random.default_rng(0)))
+    assert results["notes"]["disagreements"].startswith("The first 500 of 1,")
+    assert results["notes"]["inter_rater"].endswith("Pairs are listed for the 50 most active.")
+    assert (len(results["disagreements"]), len(results["inter_rater"])) == (500, 50 * 49 // 2)
 
 
 NUMBER = st.none() | st.sampled_from([0, 1, 2, 1e-9, 1e9])
