@@ -1,3 +1,9 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from clinstudy.workbooks import views
+
+urlpatterns = [
+    path("rate/<slug:slug>/workbook/", views.own_workbook, name="rate-workbook"),
+    path("studies/<slug:slug>/raters/<int:number>/workbook/", views.raters_workbook, name="workbook-download"),
+    path("studies/<slug:slug>/workbooks/", views.returned_workbooks, name="workbook-upload"),
+]

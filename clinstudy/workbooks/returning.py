@@ -1,0 +1,165 @@
+"""Taking a workbook back: keep the file, preview what it would change, and apply all of that or nothing."""
+
+import secrets
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from analysis.canonical import digest, salted, sha256
+from analysis.errors import InputError
+from analysis.tables import source_name, valid_text
+from clinstudy import files
+from clinstudy.blinding import audit
+from clinstudy.models import Judgment, Rater, Study
+from clinstudy.models.workbooks import Upload
+from clinstudy.rating.judging import Change, Key, Kind, Source, record
+from clinstudy.studies.states import SEALED, WrongState, lock, require
+from clinstudy.workbooks.fitting import writable
+from clinstudy.workbooks.reading import Entry, read_workbook
+
+ON_CONFLICT = ("keep", "overwrite")
+
+
+class Revision(NamedTuple):
+    number: int
+    value: str
+    seen: bool  # the workbook was exported with it, or delivered it
+
+
+class Difference(NamedTuple):
+    entry: Entry
+    stored: Revision
+
+    @property
+    def change(self) -> Change:
+        return Change(*self.entry[:4], base=self.stored.number)
+
+
+@dataclass
+class Preview:
+    new: list[Difference] = field(default_factory=list)
+    changed: list[Difference] = field(default_factory=list)  # the rater has revised an answer that they had seen
+    conflicts: list[Difference] = field(default_factory=list)  # the stored answer may be the newer one
+    unchanged: int = 0
+
+    @property
+    def token(self) -> str:
+        """Names the conflicts that were shown, so that agreeing to overwrite them overwrites no later one."""
+        return digest([[conflict.entry.cell, conflict.stored.number] for conflict in self.conflicts])[:16]
+
+    @property
+    def refusal(self) -> str:
+        cells = ", ".join(conflict.entry.cell for conflict in self.conflicts[:10]) + ", …" * (len(self.conflicts) > 10)
+        return f"The workbook conflicts with stored answers that may be newer, at {cells}."
+
+    def summary(self, on_conflict: str | None = None) -> str:
+        fate = {"keep": " (the stored answers were kept)", "overwrite": " (overwritten)"}.get(on_conflict or "", "")
+        conflicts = f", {len(self.conflicts):,} in conflict{fate}" if self.conflicts else ""
+        return (
+            f"Answers: {len(self.new):,} new, {len(self.changed):,} changed, {self.unchanged:,} as before{conflicts}."
+        )
+
+
+def find_upload(study: Study, name: str, rater: Rater | None = None) -> Upload:
+    uploads = Upload.objects.select_related("handout__rater__study").filter(handout__rater__study=study)
+    upload = (uploads.filter(handout__rater=rater) if rater else uploads).filter(digest=valid_text(name)).first()
+    if upload is None:
+        raise InputError("There is no such upload. Send the workbook again.")
+    return upload
+
+
+def receive(study: Study, file: IO[bytes], actor: str, rater: Rater | None = None) -> Upload:
+    """Checks the file and keeps it. No answer is recorded yet."""
+    require(study, SEALED)
+    content, name = file.read(settings.MAX_UPLOAD_BYTES + 1), Path(source_name(file)).name
+    if len(content) > settings.MAX_UPLOAD_BYTES:
+        raise InputError(f"{name} is over the limit of {settings.MAX_UPLOAD_BYTES >> 20} MB.")
+    handout, entries, specialty, experience = read_workbook(study, content, name, rater)
+    if handout.rater.state != Rater.State.ACTIVE or handout.rater.erased:
+        raise WrongState(f"{handout.rater.pseudonym} has left the study, so their workbook cannot be imported.")
+    if earlier := handout.uploads.filter(sha256=sha256(content)).first():
+        return earlier
+    salt, stored = secrets.token_hex(16), files.put("workbooks", content)
+    return handout.uploads.create(
+        digest=salted(salt, content),
+        salt=salt,
+        key=stored.key,
+        sha256=stored.sha256,
+        contents={"entries": entries, "specialty": specialty, "experience": experience},
+        submitted_by=actor,
+    )
+
+
+def preview(upload: Upload) -> Preview:
+    history, result = _history(upload), Preview()
+    for entry in (Entry(*fields) for fields in upload.contents.get("entries", [])):
+        revisions = history[entry[:3]] or [Revision(0, "", seen=True)]
+        current, seen = revisions[-1], [revision for revision in revisions if revision.seen]
+        if upload.applied_at or any(_same(entry.value, revision) for revision in (current, *seen[-1:])):
+            result.unchanged += 1
+        elif not current.seen or any(_same(entry.value, revision) for revision in seen):
+            # Returning to an answer that this workbook once held looks just like an older copy of the file.
+            result.conflicts.append(Difference(entry, current))
+        else:
+            (result.changed if current.value else result.new).append(Difference(entry, current))
+    return result
+
+
+def _same(value: str, revision: Revision) -> bool:
+    return writable(value).split() == writable(revision.value).split()
+
+
+def _history(upload: Upload) -> dict[Key, list[Revision]]:
+    handout = upload.handout
+    exported = {tuple(base) for base in handout.bases}
+    delivered = set(handout.uploads.values_list("digest", flat=True))
+    rows = Judgment.objects.filter(assignment__rater=handout.rater_id).order_by("revision")
+    history = defaultdict(list)
+    for position, kind, item, number, value, text, source in rows.values_list(
+        "assignment__position", "kind", "item", "revision", "value", "text", "upload"
+    ):
+        seen = source in delivered or (position, kind, item, number) in exported
+        history[position, kind, item].append(Revision(number, text if kind == Kind.COMMENT else value, seen))
+    return history
+
+
+def apply(upload: Upload, actor: str, on_conflict: str | None = None, token: str = "") -> Preview:
+    """Returns what was found. Where there are conflicts, the person must have said what to do with them."""
+    found, rater = preview(upload), upload.handout.rater
+    if upload.applied_at:
+        return found
+    if found.conflicts and (on_conflict not in ON_CONFLICT or token not in ("", found.token)):
+        raise WrongState(f"{found.refusal} Choose whether to keep or overwrite them.")
+    differences = [*found.new, *found.changed, *(found.conflicts if on_conflict == "overwrite" else [])]
+    with transaction.atomic():
+        lock(rater.study, SEALED)
+        changes = [difference.change for difference in differences]
+        record(rater, changes, source=Source.WORKBOOK, submitted_by=actor, upload=upload.digest)
+        _take_part(rater, upload)
+        upload.applied_at = timezone.now()
+        upload.save(update_fields=["applied_at"])
+        audit.record(
+            rater.study, actor, "workbook imported", rater=rater.number, upload=upload.digest, answers=len(changes)
+        )
+    return found
+
+
+def _take_part(rater: Rater, upload: Upload) -> None:
+    """The workbook carries the consent text, and says that returning it is agreement."""
+    row = Rater.objects.filter(pk=rater.pk)
+    row.filter(consented_at=None).update(consented_at=timezone.now())
+    for name in ("specialty", "experience"):
+        row.filter(**{name: ""}).update(**{name: upload.contents.get(name, "")})
+
+
+def erase_uploads(rater: Rater) -> None:
+    """Their salted hashes stay, so the judgments that came in them still verify."""
+    uploads = Upload.objects.filter(handout__rater=rater)
+    for key in uploads.exclude(key="").values_list("key", flat=True):
+        files.delete(key)
+    uploads.update(salt="", key="", sha256="", contents={})
