@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from analysis.errors import InputError
 from analysis.tables import LIMITS, name_key
-from analysis.tables.xlsx import _load as open_book
-from analysis.tables.xlsx import _rows as sheet_rows
+from analysis.tables.xlsx import open_book, sheet_rows
 from clinstudy.models import Rater, Study
 from clinstudy.models.workbooks import Handout
 from clinstudy.rating.judging import MAX_COMMENT
@@ -65,7 +64,7 @@ def read_workbook(study: Study, content: bytes, name: str, rater: Rater | None) 
 def _sheets(content: bytes, name: str) -> dict[str, Rows]:
     sheets: dict[str, Rows] = {}
     cells = 0
-    with closing(open_book(BytesIO(content), name, LIMITS)) as book:
+    with closing(open_book(BytesIO(content), name, LIMITS, formulas=True)) as book:
         for sheet in book.worksheets:
             rows = sheets[sheet.title] = []
             for number, row in sheet_rows(sheet, name):
