@@ -108,6 +108,11 @@ def _matches(spelled: list[str]) -> Iterator[tuple[int, Phrase, Entry]]:
         start += length or 1
 
 
+def listed_words(text: str) -> int:
+    """How many of the text's words are in the lists, which are English. Abbreviations could be in any language."""
+    return sum(len(word) > 3 for _, phrase, _ in _matches(list(map(_spelling, words(text)))) for word in phrase)
+
+
 def _mentions(clause: str) -> Iterator[Mention]:
     written = words(clause)
     spelled = list(map(_spelling, written))

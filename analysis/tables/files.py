@@ -117,11 +117,6 @@ def holds_json(stream: IO[bytes]) -> bool:
     return bool(re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', head(stream, 1024)))
 
 
-def is_jsonl(source: Source) -> bool:
-    with unpacked(source) as stream:
-        return holds_json(stream)
-
-
 def check_xlsx_size(file: Source, name: str, limit: int = LIMITS.unpacked_bytes) -> None:
     """Refuses a workbook that unpacks to over `limit` bytes, or is no workbook, before anything is unpacked.
 

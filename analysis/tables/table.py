@@ -135,7 +135,7 @@ def open_table(
     verbatim: Iterable[str] = (),
     limits: Limits = LIMITS,
 ) -> Iterator[Table]:
-    """Opens a table for one pass. The format is told from the content, not from the name.
+    """Opens a table for one pass. The format is told from the content, unless the name says JSONL.
 
     `prefixes` such as "left_score." admit every column `left_score.NAME`. Cells lose surrounding white space, except in
     the `verbatim` columns. Columns that were not asked for are ignored.
@@ -145,7 +145,7 @@ def open_table(
         stream = stack.enter_context(unpacked(source))
         if head(stream) == ZIP:
             grid = xlsx_grid(stream, name, wanted, limits, stack)
-        elif holds_json(stream):
+        elif holds_json(stream) or name.lower().endswith((".jsonl", ".jsonl.gz")):
             grid = jsonl_grid(stream, name, wanted, limits)
         else:
             grid = delimited_grid(stream, name, wanted, limits)

@@ -17,11 +17,11 @@ _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 
 
 def xlsx_grid(stream: IO[bytes], name: str, wanted: Wanted, limits: Limits, stack: ExitStack) -> Grid:
-    book = stack.enter_context(closing(_load(stream, name, limits)))
+    book = stack.enter_context(closing(open_book(stream, name, limits)))
     tried: list[list[str]] = []
     grids = {}
     for sheet in book.worksheets:
-        rows = _rows(sheet, name)
+        rows = sheet_rows(sheet, name)
         for _, cells in islice(rows, HEADER_ROWS):
             if wanted.is_header(cells):
                 label = f"{name}, sheet {sheet.title!r}" if len(book.worksheets) > 1 else name
@@ -37,19 +37,20 @@ def xlsx_grid(stream: IO[bytes], name: str, wanted: Wanted, limits: Limits, stac
     return grids[sheets[0]]
 
 
-def _load(stream: IO[bytes], name: str, limits: Limits) -> Any:
+def open_book(stream: IO[bytes], name: str, limits: Limits, *, formulas: bool = False) -> Any:
+    """A read-only workbook, for the caller to close. `formulas` gives a cell's formula in place of its result."""
     import openpyxl
 
     # A workbook's texts are all held in memory, so the limit for streamed files does not apply.
     check_xlsx_size(stream, name, min(limits.unpacked_bytes, LIMITS.unpacked_bytes))
     warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")  # about styles and extensions
     try:
-        return openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+        return openpyxl.load_workbook(stream, read_only=True, data_only=not formulas, keep_links=False)
     except Exception:  # openpyxl passes on whatever its zip and XML layers raise
         raise not_a_workbook(name) from None
 
 
-def _rows(sheet: Any, name: str) -> Iterator[tuple[int, list[str]]]:
+def sheet_rows(sheet: Any, name: str) -> Iterator[tuple[int, list[str]]]:
     sheet.reset_dimensions()  # some programs declare a wrong size
     try:
         for number, values in enumerate(sheet.iter_rows(values_only=True), 1):

@@ -17,7 +17,6 @@ Progress = Callable[[str, int, int], None]
 class OfficialFile:
     url: str
     sha256: str
-    stratum: str
 
 
 _OPENAI = "https://openaipublic.blob.core.windows.net/simple-evals/healthbench/"
@@ -26,22 +25,18 @@ OFFICIAL = {
     "healthbench": OfficialFile(
         _OPENAI + "2025-05-07-06-14-12_oss_eval.jsonl",
         "e99dd3c6372c10d6fcc5e385c5fae69d0dd40392dae56836ef9493ae324ecd2f",
-        "rest",
     ),
     "healthbench-consensus": OfficialFile(
         _OPENAI + "consensus_2025-05-09-20-00-46.jsonl",
         "fabe37553327238928b05357d8b309737b5d426d6dee432a3376da618d0969d6",
-        "consensus",
     ),
     "healthbench-hard": OfficialFile(
         _OPENAI + "hard_2025-05-08-21-00-10.jsonl",
         "b0320430e5cd974e746585594c1dd10b5a3fc2aff9c72b26106c2c4a069d74e9",
-        "hard",
     ),
     "healthbench-professional": OfficialFile(
         _PROFESSIONAL + "healthbench_professional_eval.jsonl",
         "d44b08e6e952e04c945e2c406f02533d9e7a989a84e35820ee7efdff20c9e4e2",
-        "professional",
     ),
 }
 

@@ -1,6 +1,6 @@
 """The cohort's language screen."""
 
-from analysis.topics import words
+from analysis.topics import listed_words, words
 
 # Common English words that are not also words of the other large Latin-script languages (as a, in, is, me and no are).
 _ENGLISH = frozenset(
@@ -10,6 +10,7 @@ _ENGLISH = frozenset(
 )
 _DENSITY = 0.15
 _FEW_WORDS = 12
+_MARGIN = 8  # in log-probability
 _SAMPLE = 2_000  # characters, from each end
 
 
@@ -29,5 +30,7 @@ def foreign_language(text: str) -> str | None:
         return language
     if sum(token in _ENGLISH for token in tokens) >= _DENSITY * len(tokens):
         return None
-    margin = best - dict(ranking)["en"]
-    return None if len(tokens) <= _FEW_WORDS and margin < 8 else language
+    close_call = best - dict(ranking)["en"] < _MARGIN
+    if len(tokens) <= _FEW_WORDS and (close_call or 3 * listed_words(sample) >= len(tokens)):
+        return None
+    return language
