@@ -9,12 +9,20 @@ from typing import Any
 
 from huggingface_hub import snapshot_download
 from huggingface_hub.constants import HF_ASSETS_CACHE
+from huggingface_hub.utils import tqdm
 
 from analysis.errors import InputError
 
 MODEL_FILES = ["*.json", "*.jinja", "*.model", "*.txt", "*.safetensors"]
 NOT_IDENTITY = {"_name_or_path", "transformers_version", "dtype", "torch_dtype", "use_cache"}
 REMEMBER_ABOVE_BYTES = 32 << 20
+
+
+class _PatientBar(tqdm):
+    """Shows nothing for a model that is already here."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options | {"delay": 2})
 
 
 def first_line(error: BaseException) -> str:
@@ -26,7 +34,8 @@ def checkpoint_folder(id_or_folder: str | Path) -> Path:
     folder = Path(id_or_folder).expanduser()
     if not folder.is_dir():
         try:
-            folder = Path(snapshot_download(str(id_or_folder), allow_patterns=MODEL_FILES, ignore_patterns="*/*"))
+            wanted = {"allow_patterns": MODEL_FILES, "ignore_patterns": "*/*", "tqdm_class": _PatientBar}
+            folder = Path(snapshot_download(str(id_or_folder), **wanted))  # type: ignore[call-overload]
         except Exception as error:  # The hub client passes on its HTTP library's errors as well as its own.
             raise InputError(
                 f"The model {id_or_folder} is not a folder, and Hugging Face did not serve it: check the spelling, "

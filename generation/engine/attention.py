@@ -5,29 +5,45 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag, scaled_dot_product_attention
+from torch.nn.functional import scaled_dot_product_attention
 
 from generation.engine.batch import Batch
 
+WASTED_PAGES = 128  # of padding in a softmax, beyond which shorter rows get a softmax of their own
+
+
+def store(batch: Batch, key: Tensor, value: Tensor, keys: Tensor, values: Tensor) -> None:
+    """Write this pass's (1, key heads, tokens, size) keys and values into their pages."""
+    if (name := ("places", keys.device)) not in batch.memo:
+        fields, (_, heads, size, page) = batch.on(keys.device), keys.shape
+        dims, offsets = torch.arange(size, device=keys.device), fields.write_offsets[:, None]
+        blocks = (fields.write_pages * heads + torch.arange(heads, device=keys.device)[:, None])[None, ..., None]
+        batch.memo[name] = (blocks * size + dims) * page + offsets, (blocks * page + offsets) * size + dims
+    key_places, value_places = batch.memo[name]
+    keys.put_(key_places, key)
+    values.put_(value_places, value)
+
 
 def attend(batch: Batch, query: Tensor, keys: Tensor, values: Tensor, scale: float, window: int | None) -> Tensor:
-    """query: (tokens, heads, size); keys: (pages, key heads, size, page); values: (pages, key heads, page, size)."""
-    single = int((batch.host.counts == 1).sum())
-    parts = [_attend_singly(batch, query[:single] * scale, keys, values, window)] if single else []
-    for segment in range(single, len(batch.segments)):
+    """Takes a (1, heads, tokens, size) query and gives (1, tokens, heads, size).
+
+    keys: (pages, key heads, size, page); values: (pages, key heads, page, size).
+    """
+    parts = [_attend_singly(batch, query, keys, values, scale, window)] if batch.singles else []
+    for segment in range(batch.singles, len(batch.segments)):
         start, count = batch.host.starts[segment], batch.host.counts[segment]
         pages, visible = _segment_view(batch, segment, window, keys)
         past = visible.shape[1]
         output = scaled_dot_product_attention(
-            query[None, start : start + count].transpose(1, 2),
-            keys[pages].permute(1, 0, 3, 2).flatten(1, 2)[None, :, :past].contiguous(),
-            values[pages].transpose(0, 1).flatten(1, 2)[None, :, :past],
+            query[:, :, start : start + count],
+            keys.index_select(0, pages).permute(1, 0, 3, 2).flatten(1, 2)[None, :, :past].contiguous(),
+            values.index_select(0, pages).transpose(0, 1).flatten(1, 2)[None, :, :past],
             visible,
             scale=scale,
             enable_gqa=True,
         )
-        parts.append(output[0].transpose(0, 1))
-    return parts[0] if len(parts) == 1 else torch.cat(parts)
+        parts.append(output.transpose(1, 2))
+    return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
 
 
 def _segment_view(batch: Batch, segment: int, window: int | None, keys: Tensor) -> tuple[Tensor, Tensor]:
@@ -45,62 +61,88 @@ def _segment_view(batch: Batch, segment: int, window: int | None, keys: Tensor) 
 
 
 class _Visits(NamedTuple):
-    """A visit is one token reading one page."""
+    """A visit is one head of one token reading one page. Scores have a row for each, and rows of padding between."""
 
-    tokens: Tensor  # (visits,)
-    counts: Tensor  # (tokens,)
-    hidden: Tensor  # (visits, 1, page)
-    key_rows: Tensor  # (visits * heads * size,)
-    key_bags: Tensor
-    value_rows: Tensor  # (visits * heads * page,)
-    value_bags: Tensor
+    queries: Tensor  # (visits,) rows of the query
+    key_rows: Tensor  # (visits * size,)
+    key_bags: Tensor  # (score rows,): empty for padding
+    scores: Tensor  # (visits,) rows of the scores, by token and head
+    value_rows: Tensor  # (visits * page,)
+    value_bags: Tensor  # (tokens * heads,)
+    mask: Tensor  # (score rows, page), additive
+    groups: list[tuple[int, int]]  # for each softmax, its score rows and how many of them one head of one token has
 
 
-def _attend_singly(batch: Batch, query: Tensor, keys: Tensor, values: Tensor, window: int | None) -> Tensor:
+def _attend_singly(
+    batch: Batch, query: Tensor, keys: Tensor, values: Tensor, scale: float, window: int | None
+) -> Tensor:
     """One token for each row.
 
-    A page's scores are a weighted sum of the rows of its transposed keys, and its output is one of the rows of its
+    A page's scores are a weighted sum of the rows of its transposed keys, and the output is one of the rows of the
     values. `embedding_bag` does such sums in place at the speed of memory, where a padded matrix product would read
     as far as the longest row for all of them.
     """
-    tokens, heads, size = query.shape
-    page = keys.shape[3]
-    if (key := ("visits", window, keys.device)) not in batch.memo:
-        batch.memo[key] = _plan_visits(batch, tokens, heads, window, keys)
-    visits = batch.memo[key]
+    (_, heads, _, size), page = query.shape, keys.shape[3]
+    if (name := ("visits", window, keys.device)) not in batch.memo:
+        batch.memo[name] = _plan_visits(batch, heads, window, keys)
+    visits = batch.memo[name]
 
-    weights = query.index_select(0, visits.tokens).reshape(-1)
-    scores = embedding_bag(
-        visits.key_rows, keys.view(-1, page), visits.key_bags, mode="sum", per_sample_weights=weights
-    )
-    scores = scores.view(-1, heads, page).float().masked_fill_(visits.hidden, -torch.inf)
-    peaks = torch.segment_reduce(scores.amax(-1), "max", lengths=visits.counts, unsafe=True)
-    scores.sub_(peaks.index_select(0, visits.tokens)[..., None]).exp_()
-
-    weights = scores.view(-1).to(values.dtype)
-    sums = embedding_bag(
-        visits.value_rows, values.view(-1, size), visits.value_bags, mode="sum", per_sample_weights=weights
-    )
-    output = scores.new_zeros(tokens, heads, size).index_add_(0, visits.tokens, sums.view(-1, heads, size).float())
-    totals = torch.segment_reduce(scores.sum(-1), "sum", lengths=visits.counts, unsafe=True)
-    return output.div_(totals[..., None]).to(query.dtype)
+    weights = query.reshape(-1, size).index_select(0, visits.queries)
+    scores = _weighted_sums(keys.view(-1, page), visits.key_rows, visits.key_bags, weights)
+    scores = torch.add(visits.mask, scores, alpha=scale)
+    if len(visits.groups) == 1:
+        weights = scores.view(-1, visits.groups[0][1] * page).softmax(-1)
+    else:
+        parts = zip(scores.split([rows for rows, _ in visits.groups]), visits.groups, strict=True)
+        weights = torch.cat([part.view(-1, pages * page).softmax(-1).view(-1) for part, (_, pages) in parts])
+    weights = weights.view(-1, page).index_select(0, visits.scores)
+    return _weighted_sums(values.view(-1, size), visits.value_rows, visits.value_bags, weights).view(1, -1, heads, size)
 
 
-def _plan_visits(batch: Batch, tokens: int, heads: int, window: int | None, keys: Tensor) -> _Visits:
-    _, key_heads, size, page = keys.shape
-    last = batch.host.positions[:tokens]
+def _weighted_sums(table: Tensor, rows: Tensor, bags: Tensor, weights: Tensor) -> Tensor:
+    return torch.embedding_bag(table, rows, bags, per_sample_weights=weights.view(-1))[0]
+
+
+def _plan_visits(batch: Batch, heads: int, window: int | None, keys: Tensor) -> _Visits:
+    (_, key_heads, size, page), host = keys.shape, batch.host
+    last = host.positions[: batch.singles]
     first = np.maximum(0, last - window + 1) if window else np.zeros_like(last)
-    counts = last // page - first // page + 1
-    owner = np.repeat(np.arange(tokens), counts)
-    nth_page = np.arange(len(owner)) - (np.cumsum(counts) - counts - first // page)[owner]
-    positions = nth_page[:, None] * page + np.arange(page)
-    hidden = (positions < first[owner, None]) | (positions > last[owner, None])
-    pages = batch.host.pages[batch.host.page_lists[owner] + nth_page]
-    blocks = (pages[:, None] * key_heads + np.arange(heads) // (heads // key_heads)).reshape(-1, 1)
-    bags = np.arange(len(blocks))
-    arrays = (
-        (owner, counts, hidden[:, None])
-        + ((blocks * size + np.arange(size)).ravel(), bags * size)
-        + ((blocks * page + np.arange(page)).ravel(), bags * page)
+    pages = last // page - first // page + 1
+    first_rows, padded, groups = _lay_out_scores(pages, heads)
+
+    counts = np.repeat(pages, heads)
+    begins = np.cumsum(counts) - counts
+    reader = np.repeat(np.arange(len(counts)), counts)
+    (token, head), nth = np.divmod(reader, heads), np.arange(len(reader)) - begins[reader]
+    rows = first_rows[token] + head * padded[token] + nth
+    nth += first[token] // page
+    blocks = host.pages[host.page_lists[token] + nth] * key_heads + head // (heads // key_heads)
+
+    positions = nth[:, None] * page + np.arange(page)
+    mask = np.full((sum(count for count, _ in groups), page), -np.inf, np.float32)
+    mask[rows] = np.where((positions >= first[token, None]) & (positions <= last[token, None]), 0, -np.inf)
+    by_row = np.argsort(rows, kind="stable")
+    indexes = (
+        (head * len(host.tokens) + token)[by_row],
+        (blocks[by_row, None] * size + np.arange(size)).ravel(),
+        np.searchsorted(rows[by_row], np.arange(len(mask))) * size,
+        rows,
+        (blocks[:, None] * page + np.arange(page)).ravel(),
+        begins * page,
     )
-    return _Visits(*(torch.from_numpy(array).to(keys.device) for array in arrays))
+    tensors = [torch.from_numpy(array).to(keys.device) for array in indexes]
+    return _Visits._make([*tensors, torch.from_numpy(mask).to(keys), groups])
+
+
+def _lay_out_scores(pages: np.ndarray, heads: int) -> tuple[np.ndarray, np.ndarray, list[tuple[int, int]]]:
+    """Group tokens of like length. Gives each token's first score row and padded page count, and the groups."""
+    order = np.argsort(-pages, kind="stable")
+    padded, width = np.empty_like(pages), pages.max()
+    for place, token in enumerate(order):
+        if (width - pages[token]) * (len(pages) - place) > WASTED_PAGES:
+            width = pages[token]
+        padded[token] = width
+    first_rows = np.empty_like(pages)
+    first_rows[order] = (np.cumsum(padded[order]) - padded[order]) * heads
+    widths, counts = np.unique(padded, return_counts=True)
+    return first_rows, padded, list(zip((widths * counts * heads).tolist(), widths.tolist(), strict=True))[::-1]

@@ -53,6 +53,7 @@ class Batch:
     def __init__(self, segments: Sequence[Segment], cache: Cache, size: Size | None = None) -> None:
         """With `size`, pad to it, so that a captured graph can run the pass."""
         self.segments = segments
+        self.singles = sum(count == 1 for _, count in segments)  # They come first.
         self.steered = any(row.request.steering for row, _ in segments)
         self.traced = any(row.recorder.reads_states for row, _ in segments)
         self.host, self.choosing_rows = _lay_out(segments, cache, size)

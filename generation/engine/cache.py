@@ -139,17 +139,17 @@ class Cache:
         row.slot, row.pages, row.fed = -1, [], 0
 
     def clear_stale(self) -> None:
-        """Wipe what earlier rows left. Even values that attention masks matter: zero times NaN is NaN."""
-        for names, stale in ((["values"], self._stale_pages), (["recent", "memories"], self._stale_slots)):
+        """Wipe what earlier rows left. Even what attention masks matters, because NaN survives a mask."""
+        for names, stale in ((["keys", "values"], self._stale_pages), (["recent", "memories"], self._stale_slots)):
             for stack in (stack for name in names for stack in self._stacks[name] if stale):
                 stack.index_fill_(1, torch.tensor(stale, device=stack.device), 0)
             stale.clear()
 
     def copy_prefix(self, donor: Row, row: Row, tokens: int) -> None:
         self.clear_stale()
-        count = self.pages_for(tokens)
-        for stack in self._stacks["keys"] + self._stacks["values"]:
-            stack[:, row.pages[:count]] = stack[:, donor.pages[:count]]
-        for stack in self._stacks["values"]:
-            stack[:, row.pages[count - 1], :, tokens - (count - 1) * self.page_tokens :] = 0
+        for nth in range(self.pages_for(tokens)):
+            source, target, count = donor.pages[nth], row.pages[nth], tokens - nth * self.page_tokens
+            for keys, values in zip(self._stacks["keys"], self._stacks["values"], strict=True):
+                keys[:, target, :, :, :count] = keys[:, source, :, :, :count]
+                values[:, target, :, :count] = values[:, source, :, :count]
         row.fed = tokens

@@ -131,7 +131,7 @@ class Engine:
     def text(self, key: Hashable) -> str:
         return self._speller.so_far(self.token_ids(key))
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def step(self) -> list[Result]:
         """Run one pass, and return the results that are ready."""
         results: list[Result] = []

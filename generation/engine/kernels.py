@@ -14,13 +14,14 @@ from generation.engine.batch import Batch
 
 def attend(batch: Batch, query: Tensor, keys: Tensor, values: Tensor, scale: float, window: int | None) -> Tensor:
     """As `attention.attend`."""
-    tokens, heads, size = query.shape
+    query = query.transpose(1, 2).contiguous()
+    _, tokens, heads, size = query.shape
     _, key_heads, _, page = keys.shape
     fields, group = batch.on(query.device), heads // key_heads
-    output = torch.empty(query.shape, dtype=query.dtype, device=query.device)
+    output = torch.empty_like(query)
     with torch.cuda.device_of(query):
         _attend[tokens, key_heads](
-            *(query.contiguous(), keys, values, output, fields.positions, fields.page_lists, fields.pages),
+            *(query, keys, values, output, fields.positions, fields.page_lists, fields.pages),
             *(scale, window or 1 << 30, key_heads, group, max(16, triton.next_power_of_2(group)), size, page),
             num_stages=2 if size * keys.itemsize <= 512 else 1,
         )

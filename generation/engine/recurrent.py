@@ -62,7 +62,7 @@ def delta_rule(
     repeats = value.shape[1] // key.shape[1]
     query, key = (l2norm(part).repeat_interleave(repeats, dim=1) for part in (query, key))
     output = torch.empty(value.shape, device=value.device)
-    host, single = batch.host, int((batch.host.counts == 1).sum())
+    host, single = batch.host, batch.singles
     if single:
         pairs = torch.stack([key[:single], query[:single] * query.shape[-1] ** -0.5], dim=2)
         decay = log_decay[:single].exp()[..., None, None]

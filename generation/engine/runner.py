@@ -14,8 +14,8 @@ from analysis.errors import InputError
 from generation.engine import attention, recurrent
 from generation.engine.batch import Batch
 from generation.engine.cache import Cache
-from generation.engine.linear import pack_linear_layers
 from generation.engine.sampler import sample
+from generation.engine.shortcuts import add_shortcuts
 from generation.models import LoadedModel
 
 # Other architectures may attend in ways that the cache does not know of, and would give wrong results silently.
@@ -44,7 +44,6 @@ class Runner:
             )
         self._module = _twin(model.module)
         self._module.config._attn_implementation = "clinstudy"
-        pack_linear_layers(self._module)
         self._device, self._depth = model.device, len(model.blocks)
         self.devices = {parameter.device for parameter in model.module.parameters()}
         self.uses_kernels = all(device.type == "cuda" for device in self.devices) and _kernels_fit(model)
@@ -60,6 +59,8 @@ class Runner:
                 mixer.forward = partial(self._mix, layer, mixer)
             else:
                 block.self_attn.attend = partial(self._attend, layer)
+        if len(self.devices) == 1:  # Otherwise the stock modules' hooks must move tensors between devices.
+            add_shortcuts(self._module)
 
     def run(self, batch: Batch, cache: Cache) -> Output:
         self._batch, self._cache, self._states = batch, cache, list[Tensor]()
@@ -69,7 +70,7 @@ class Runner:
             logits = self._module(**inputs, use_cache=False).logits[0].to(self._device)
             temperatures = fields.temperatures.view(torch.float64)
             tokens, logprobs = sample(logits, temperatures, fields.seeds, fields.indexes, fields.given)
-            states = torch.stack(self._states) if self._states else None
+            states = torch.cat(self._states) if self._states else None
             return Output(torch.stack([tokens.double(), logprobs.double()]), states)
         finally:
             del self._batch, self._cache, self._states
@@ -77,11 +78,9 @@ class Runner:
     def _attend(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
     ) -> Tensor:
-        """Takes (1, heads, tokens, size) and gives (1, tokens, heads, size)."""
-        fields, keys, values = self._batch.on(query.device), self._cache.keys[layer], self._cache.values[layer]
-        keys[fields.write_pages, :, :, fields.write_offsets] = key[0].transpose(0, 1)
-        values[fields.write_pages, :, fields.write_offsets] = value[0].transpose(0, 1)
-        return self._attention(self._batch, query[0].transpose(0, 1), keys, values, scale, window)[None]
+        keys, values = self._cache.keys[layer], self._cache.values[layer]
+        attention.store(self._batch, key, value, keys, values)
+        return self._attention(self._batch, query, keys, values, scale, window)
 
     def _mix(self, layer: int, mixer: Any, hidden_states: Tensor, **_: Any) -> Tensor:
         recent, memories = self._cache.recent[layer], self._cache.memories[layer]
@@ -95,10 +94,10 @@ class Runner:
             hidden = torch.where(applies[layer], hidden + vectors, hidden)
         if not (batch.traced or last):
             return hidden
-        chosen = hidden[0].index_select(0, batch.on(hidden.device).choosers)
+        chosen = hidden.index_select(1, batch.on(hidden.device).choosers)
         if batch.traced:
             self._states.append(chosen.to(self._device))
-        return chosen[None] if last else hidden
+        return chosen if last else hidden
 
     def _steering(self, device: torch.device) -> tuple[Tensor, Tensor]:
         """Each token's vector, and (layers, tokens, 1) flags for where it is added."""

@@ -8,7 +8,6 @@ import torch
 import transformers
 
 from generation.engine import Engine, Request, replay_request
-from generation.engine.linear import PackedLinear
 from generation.models import load_model
 from tests.generation.plain_loop import Instruments, assert_trace_is_true, forward, mixed_requests, plain_tokens
 from tests.tiny_models import ARCHITECTURES, SLIDING_WINDOW, tiny_config, tiny_model, tiny_tokenizer
@@ -72,6 +71,18 @@ def test_a_continued_response_equals_an_unbroken_one(architecture):
     assert_all_true(model, Engine(model, instruments.recorder), instruments, continued, tokens)
 
 
+@pytest.mark.parametrize("architecture", ["llama", "gemma3"])
+def test_one_very_long_row_among_many_short_ones(architecture):
+    model = tiny_model(architecture)
+    instruments = Instruments(model)
+    ids = torch.randint(4, 400, (1200,), generator=torch.Generator().manual_seed(0)).tolist()
+    requests = [
+        Request(key, ids[key : key + (1100, 9, 40, 400)[min(key, 1 + key % 3)]], max_tokens=8) for key in range(14)
+    ]
+    for result in Engine(model, instruments.recorder).generate(requests):
+        assert_trace_is_true(model, instruments, requests[result.key], result.trace)
+
+
 def test_a_request_steered_differently_shares_only_the_unsteered_prompt():
     model = tiny_model()
     instruments, steered = Instruments(model), expected("llama")[0][1]
@@ -92,7 +103,7 @@ def test_sixteen_bit_checkpoints_are_packed_without_loss(architecture):
     instruments, requests = Instruments(model), mixed_requests(model, 3)
     engine = Engine(model, instruments.recorder)
     if torch.backends.quantized.engine == "x86":
-        assert isinstance(engine._runner._module.lm_head, PackedLinear)
+        assert not isinstance(engine._runner._module.lm_head, torch.nn.Linear)
     assert_all_true(model, engine, instruments, requests, [plain_tokens(model, request) for request in requests])
 
 
