@@ -33,7 +33,8 @@ _TABLES = [
     ),
     Table(
         "agreement_by_gap", "Agreement by size of gap",
-        [COMPARISON, C("stratum", "Gaps", "key"), C("threshold", "From gap", "significant"), AGREE, N, AGREEMENT, *TESTS], [],
+        [COMPARISON, C("stratum", "Gaps", "key"), C("threshold", "From gap", "significant"), AGREE, N, AGREEMENT,
+         *TESTS], [],
         "Only p adjusted shows prediction beyond the condition. The p by case allows for repeated judgments "
         "of a case. The binomial p does not, so it runs too small, and is here to compare with published work.",
     ),

@@ -15,7 +15,7 @@ class Kind(NamedTuple):
 KINDS = {
     "text": Kind(lambda value: "" if value is None else str(value), "@"),
     "key": Kind(lambda value: value.replace("_", " "), "@"),
-    "yes_no": Kind(lambda value: numbers.BLANK if value is None else "yes" if value else "no", "General"),
+    "yes_no": Kind(lambda value: numbers.BLANK if value is None else "yes" if value else "no", "@"),
     "whole": Kind(numbers.whole, "#,##0"),
     "percent": Kind(numbers.percent, "0.0%"),
     "points": Kind(numbers.points, "+0.0%;-0.0%;0.0%"),

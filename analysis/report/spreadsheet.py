@@ -2,14 +2,17 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 # Apostrophes count too, so that `restored` can tell the one that was added.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 MAX_SHEET_ROWS = 1_000_000
+WIDEST = 60  # characters in a column, before its text wraps
 
 
 class Sheet(NamedTuple):
@@ -64,15 +67,25 @@ def _fill(page: Any, sheet: Sheet) -> None:
 
     for index, heading in enumerate(sheet.headings):
         texts = [len(row[index]) for row in sheet.rows if isinstance(row[index], str)]
-        page.column_dimensions[get_column_letter(index + 1)].width = min(60, max(9, len(heading), *texts) + 2)
+        page.column_dimensions[get_column_letter(index + 1)].width = min(WIDEST, max(9, len(heading), *texts)) + 3
     page.freeze_panes = "A3"
     page.page_setup.orientation, page.page_setup.fitToHeight = "landscape", 0
     page.sheet_properties.pageSetUpPr.fitToPage = True
-    wrapped, bold, shade = Alignment(wrap_text=True, vertical="top"), Font(bold=True), PatternFill("solid", "E8EEF2")
-    page.append([cell(sheet.title, font=Font(bold=True, size=13))])
-    page.append([cell(heading, font=bold, fill=shade) for heading in sheet.headings])
-    for row in sheet.rows[:MAX_SHEET_ROWS]:
-        page.append([cell(v, number_format=f, alignment=wrapped) for v, f in zip(row, sheet.formats, strict=True)])
+    font = partial(Font, name="Calibri", size=11)
+    aligned = [Alignment("left" if f == "@" else "right", "top", wrap_text=f == "@") for f in sheet.formats]
+    heading_style = {"font": font(bold=True), "fill": PatternFill("solid", "E8EEF2")}
+    page.append([cell(sheet.title, font=font(bold=True, size=13))])
+    page.append([cell(text, alignment=a, **heading_style) for text, a in zip(sheet.headings, aligned, strict=True)])
+    for number, row in enumerate(sheet.rows[:MAX_SHEET_ROWS], 3):
+        # Not every program fits a row to its wrapped text on opening.
+        if (lines := max(map(_lines, row))) > 1:
+            page.row_dimensions[number].height = min(409, 15 * lines)
+        styles = zip(row, sheet.formats, aligned, strict=True)
+        page.append([cell(value, number_format=f, alignment=a) for value, f, a in styles])
     page.append([])
     for note in sheet.notes:
-        page.append([cell(note, font=Font(italic=True))])
+        page.append([cell(note, font=font(italic=True))])
+
+
+def _lines(value: Any) -> int:
+    return sum(max(1, math.ceil(len(line) / WIDEST)) for line in value.split("\n")) if isinstance(value, str) else 1
