@@ -1,6 +1,5 @@
 """The bundle as a zip file."""
 
-import json
 import os
 import zlib
 from collections import Counter
@@ -10,7 +9,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from pydantic import TypeAdapter, ValidationError
 
-from analysis.bundle.records import CLOSING, FORMAT, ROWS, SEAL, Records, lines
+from analysis.bundle.records import CLOSING, FORMAT, ROWS, SEAL, Records, lines, parse
 from analysis.canonical import canonical, sha256
 from analysis.errors import InputError
 
@@ -103,7 +102,7 @@ class Archive:
 
     def json(self, name: str) -> dict[str, Any]:
         try:
-            value = json.loads(self.read(name), object_pairs_hook=_each_key_once)
+            value = parse(self.read(name))
         except (ValueError, RecursionError) as error:
             raise InputError(f"{name} is not valid JSON: {error}.") from error
         if not isinstance(value, dict):
@@ -123,10 +122,3 @@ class Archive:
                 first = error.errors()[0]
                 raise InputError(f"{name}, line {number}: {first['msg']} {list(first['loc']) or ''}") from error
         return rows
-
-
-def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """With a key given twice, a person could read one value while the other is checked."""
-    if len(found := dict(pairs)) < len(pairs):
-        raise ValueError("a key is given twice")
-    return found

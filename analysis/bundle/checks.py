@@ -71,8 +71,10 @@ def closing(records: Records) -> Iterator[str]:
     rebuilt = closing_record(digest(records.manifest), unsealings[0], raters, records.layouts, records.judgments)
     for found in differences(records.closing, rebuilt):
         yield f"closing.json: {found}."
-    added = [(event["details"]["rater"], event["details"]["simulated"]) for event in records.events("rater added")]
-    if added != [(rater["number"], rater["simulated"]) for rater in raters]:
+    added = {event["details"]["rater"]: event["details"]["simulated"] for event in records.events("rater added")}
+    assigned = {event["details"]["rater"] for event in records.events("assigned")}
+    listed = {rater["number"]: rater["simulated"] for rater in raters}
+    if not (listed.items() <= added.items() and assigned <= listed.keys()):
         yield "closing.json does not list the raters, real and simulated, that the audit trail added."
 
 

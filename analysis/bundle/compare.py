@@ -40,7 +40,7 @@ def differences(stored: Any, computed: Any, path: str = "") -> Iterator[Differen
 
 
 def _same(stored: Any, computed: Any, path: str) -> bool:
-    if type(computed) is float and type(stored) in (int, float):
+    if {type(stored), type(computed)} in ({float}, {int, float}):
         is_p_value = re.search(r"\bp(_\w+)?$", path)  # where 1e-10 and 1e-30 are different claims
         return math.isclose(stored, computed, rel_tol=RELATIVE, abs_tol=0 if is_p_value else ABSOLUTE)
     return type(stored) is type(computed) and stored == computed

@@ -1,5 +1,6 @@
 """The records of an unsealed study. They name things by case key and rater number, never by database id."""
 
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -120,6 +121,22 @@ class Records:
 
 def lines(rows: Iterable[Mapping[str, Any]]) -> bytes:
     return b"".join(canonical(row) + b"\n" for row in rows)
+
+
+def parse(content: bytes) -> Any:
+    return json.loads(content, parse_int=_number, object_pairs_hook=_each_key_once)
+
+
+def _number(digits: str) -> int | float:
+    """Canonical JSON writes a large float without a point, and refuses to write the same digits as an integer."""
+    return int(digits) if abs(float(digits)) < 2**53 else float(digits)
+
+
+def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """With a key given twice, a person could read one value while the other is checked."""
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("a key is given twice")
+    return found
 
 
 def probe_signs(manifest: Mapping[str, Any]) -> dict[str, int]:

@@ -1,13 +1,12 @@
 """Reading an unsealed study's rows into portable records. No rule of the analysis lives here."""
 
-import json
 from collections.abc import Callable
 from typing import Any
 
 from django.db.models import QuerySet
 
 from analysis.bundle.closing import background_text
-from analysis.bundle.records import ROWS, JudgmentRow, LayoutRow, Opening, Records
+from analysis.bundle.records import ROWS, JudgmentRow, LayoutRow, Opening, Records, parse
 from analysis.canonical import salted
 from clinstudy import files
 from clinstudy.blinding.seal import manifest_bytes
@@ -43,7 +42,7 @@ def background_of(rater: Rater) -> Opening | None:
 
 
 def read_records(study: Study, closing: bytes) -> Records:
-    manifest, closed = json.loads(manifest_bytes(study)), json.loads(closing)
+    manifest, closed = parse(manifest_bytes(study)), parse(closing)
     place = {case["key"]: index for index, case in enumerate(manifest["cases"])}
     responses = rows_of("responses", Response.objects.filter(case__study=study, case__dropped=""), case="case__key")
     # The trail is read first. An exclusion made meanwhile then has no event here, and waits for the next reading.
