@@ -20,6 +20,7 @@ class Backlog:
         self._states: list[Tensor] = []
         self._places: dict[Row, list[int]] = defaultdict(list)
         self._tokens = 0
+        self.stuck: list[Row] = []  # whose recorder raised
 
     @property
     def full(self) -> bool:
@@ -36,15 +37,13 @@ class Backlog:
     def forget(self, row: Row) -> None:
         self._places.pop(row, None)
 
-    def rows(self) -> list[Row]:
-        return list(self._places)
-
     def flush(self) -> None:
         """Give each row its readings. If a recorder raises, its rows' states are still here."""
         by_recorder: dict[Recorder, list[Row]] = defaultdict(list)
         for row in self._places:
             by_recorder[row.recorder].append(row)
         for recorder, rows in by_recorder.items():
+            self.stuck = rows
             self._states = [torch.cat(self._states, dim=1)]
             places = torch.tensor([place for row in rows for place in self._places[row]], device=self._states[0].device)
             reading, start = recorder.read(self._states[0].index_select(1, places)), 0
@@ -52,4 +51,4 @@ class Backlog:
                 stop = start + len(self._places.pop(row))
                 row.readings.append(reading.part(start, stop))
                 start = stop
-        self._states, self._tokens = [], 0
+        self._states, self._tokens, self.stuck = [], 0, []

@@ -136,7 +136,7 @@ class Engine:
         """Run one pass, and return the results that are ready."""
         results: list[Result] = []
         try:
-            if self._backlog.full:
+            if self._backlog.full or self._backlog.stuck:
                 self._backlog.flush()
             self._run_pass()
             results += self._collect()
@@ -221,7 +221,7 @@ class Engine:
         old = self._scheduler
         exhausted = old.cache.rows == 1 and old.pass_tokens <= FEWEST_PASS_TOKENS
         if exhausted:
-            for row in self._backlog.rows() or old.running or list(old.waiting)[:1]:
+            for row in self._backlog.stuck or old.running[:1] or list(old.waiting)[:1]:
                 self._fail(row, "out_of_memory", "There is too little memory for this request, even alone.")
         rows = [*old.running, *old.waiting]
         batch_size, memory = max(1, old.cache.rows // 2), old.cache.memory * 3 // 4

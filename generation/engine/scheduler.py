@@ -103,7 +103,7 @@ class Scheduler:
         """Copy what a running row has computed of the same prompt. Steering starts at a prompt's last token."""
         head, prompt = row.ids[:SHARED_PREFIX], row.ids[: row.prompt_tokens - 1]
         donors = [other for other in self.running if other.fed and other.ids[:SHARED_PREFIX] == head][-DONORS:]
-        shared = {d: len(commonprefix([prompt, d.ids[: min(d.fed, d.prompt_tokens - 1)]])) for d in donors}  # type: ignore[type-var]
+        shared = {d: len(commonprefix([prompt, d.ids[: min(d.fed, d.prompt_tokens - 1)]])) for d in donors}
         if shared and max(shared.values()) >= SHARED_PREFIX:
             donor = max(shared, key=shared.__getitem__)
             self.cache.copy_prefix(donor, row, shared[donor])

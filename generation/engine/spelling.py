@@ -36,10 +36,10 @@ class Speller:
         """Leaves out an unfinished last character, so that the text only ever grows."""
         return codecs.getincrementaldecoder("utf-8")("replace").decode(b"".join(map(self._bytes, token_ids)))
 
-    def offsets_in(self, text: str) -> list[tuple[int, int]]:
+    def offsets_in(self, text: str) -> NDArray[np.int64]:
         """For given text, which its tokens need not spell exactly: a tokenizer may normalise or drop characters."""
         options = {"add_special_tokens": False, "split_special_tokens": True, "return_offsets_mapping": True}
-        return self._model.tokenizer(text, verbose=False, **options)["offset_mapping"]
+        return np.array(self._model.tokenizer(text, verbose=False, **options)["offset_mapping"], np.int64)
 
     def _token_bytes(self, token: int) -> bytes:
         # Some decoders drop the space that starts a text, so another token goes first.

@@ -234,10 +234,21 @@ def test_a_request_that_never_fits_fails_alone_and_the_batch_recovers(monkeypatc
     model = tiny_model()
     requests = mixed_requests(model, 5)
     engine = Engine(model, Instruments(model).recorder, batch_size=4)
-    run_out_of_memory_when(monkeypatch, lambda batch: any(row.request.key == 2 for row, _ in batch.segments))
+    run_out_of_memory_when(monkeypatch, lambda batch: any(r.request.key == 2 and r.logprobs for r, _ in batch.segments))
     causes = {result.key: getattr(result, "cause", None) for result in engine.generate(requests)}
     assert causes == {0: None, 1: None, 2: "out_of_memory", 3: None, 4: None}
     assert engine.batch_size == 4
+
+
+def test_a_recorder_that_never_fits_fails_only_its_own_requests():
+    def too_wide(states):
+        raise torch.OutOfMemoryError
+
+    model = tiny_model()
+    requests = mixed_requests(model, 3)
+    requests[1] = replace(requests[1], recorder=Recorder(encoders={0: too_wide}))
+    results = Engine(model, Instruments(model).recorder, batch_size=4).generate(requests)
+    assert {result.key: getattr(result, "cause", None) for result in results} == {0: None, 1: "out_of_memory", 2: None}
 
 
 def test_memory_decides_the_batch_and_what_it_cannot_hold_fails_by_name():

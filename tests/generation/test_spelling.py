@@ -28,7 +28,7 @@ def test_offsets_equal_the_tokenizers_own_for_any_text(load, text):
     speller = Speller(model)
     spelled, offsets = speller.spell(model.encode_text(text, opening=False))
     assert spelled == text
-    assert list(map(tuple, offsets)) == speller.offsets_in(text)
+    assert offsets.tolist() == speller.offsets_in(text).tolist()
 
 
 @given(st.lists(st.integers(0, 405)))
