@@ -4,6 +4,7 @@ import json
 from argparse import ArgumentParser, Namespace
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from clinstudy.commands.terminal import progress_bars
 from generation.centers import Centers, FitSettings
@@ -45,14 +46,17 @@ def add_fit_options(parser: ArgumentParser) -> None:
     add("--keep-cache", action="store_true", help="keep the activations, which are as sensitive as the notes")
 
 
-def given_settings(args: Namespace) -> dict:
-    values = {field.name: getattr(args, field.name, None) for field in fields(FitSettings)}
-    return {name: value for name, value in values.items() if value is not None}
+def given_settings(args: Namespace, settings: Any) -> dict[str, Any]:
+    """The options that were given and are named after a field of the dataclass `settings`."""
+    values = {field.name: getattr(args, field.name, None) for field in fields(settings)}
+    return {
+        name: tuple(value) if isinstance(value, list) else value for name, value in values.items() if value is not None
+    }
 
 
 def run(args: Namespace) -> None:
     if args.action == "fit":
-        settings = FitSettings(**given_settings(args))
+        settings = FitSettings(**given_settings(args, FitSettings))
         from generation.centers import fit_centers
 
         with progress_bars() as progress:

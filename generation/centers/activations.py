@@ -4,6 +4,7 @@ Each note's average is kept at every layer. Token states are far larger, so a pa
 are asked for and fit the disk budget. The model reads the texts again when another layer is needed.
 """
 
+import copy
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -16,7 +17,7 @@ from torch import Tensor
 
 from analysis.errors import InputError
 from generation.dictionaries import Dictionary
-from generation.files import replacing
+from generation.files import replacing, value_hash
 from generation.models import LoadedModel
 from generation.progress import Progress, silent
 from generation.states import read_states
@@ -63,6 +64,13 @@ class Activations:
         order = sorted(range(len(texts)), key=lambda index: -len(self.ids[index]))
         chunk_of = np.cumsum([len(self.ids[index]) for index in order]) // CHUNK_TOKENS
         self._chunks = np.split(np.array(order), np.flatnonzero(np.diff(chunk_of)) + 1)
+        self._notes = list(range(len(texts)))  # those in view
+
+    def subset(self, notes: Sequence[int]) -> "Activations":
+        """A view of some of the notes, in the order given, on the same files."""
+        view = copy.copy(self)
+        view._notes, view.key = [self._notes[note] for note in notes], value_hash(self.key, list(notes))[:24]
+        return view
 
     def read(self, layers: Iterable[int] = (), also: Iterable[int] = ()) -> None:
         """Makes sure of the averages, and of token states at `layers`. A pass keeps as many of `also` as fit."""
@@ -91,13 +99,15 @@ class Activations:
         for number, chunk in enumerate(self._chunks):
             with safe_open(self._file(number, "mean"), "np") as file:
                 means[chunk] = file.get_tensor(str(layer))
-        return means
+        return means[self._notes]
 
     def states(self, layer: int) -> Iterator[tuple[int, Tensor]]:
         """Each note's index and its token states without the sinks, in no useful order."""
         self.read([layer])
+        places = {str(note): place for place, note in enumerate(self._notes)}
         for number in range(len(self._chunks)):
-            yield from ((int(index), states) for index, states in sorted(load_file(self._file(number, layer)).items()))
+            stored = load_file(self._file(number, layer))
+            yield from ((places[note], stored[note]) for note in sorted(stored) if note in places)
 
     def sample(self, layer: int, max_bytes: float, seed: int) -> Tensor:
         """Token states of all notes, thinned evenly if they would take more than `max_bytes`."""
@@ -110,7 +120,7 @@ class Activations:
         if pooling == "states":
             parts = torch.from_numpy(self.means(layer)).split(512)
             return np.concatenate([dictionary.encode(part).cpu().numpy() for part in parts])
-        codes = np.empty((len(self.ids), dictionary.width), np.float32)
+        codes = np.empty((len(self._notes), dictionary.width), np.float32)
         for index, states in self.states(layer):
             total = torch.stack([dictionary.encode(part).sum(0) for part in states.split(512)]).sum(0)
             codes[index] = total.cpu().numpy() / len(states)

@@ -43,7 +43,13 @@ def local_dictionaries(settings: FitSettings) -> list[str]:
 
 class Bench:
     def __init__(
-        self, model: LoadedModel, corpus: Corpus, settings: FitSettings, cache: Path, progress: Progress = silent
+        self,
+        model: LoadedModel,
+        corpus: Corpus,
+        settings: FitSettings,
+        cache: Path,
+        progress: Progress = silent,
+        halves: tuple[Activations, Activations] | None = None,
     ) -> None:
         self.model, self.corpus, self.cache, self.progress = model, corpus, cache, progress
         self.settings = settings = settings.resolved(model.id, gpu=model.device.type != "cpu")
@@ -53,12 +59,21 @@ class Bench:
         check_layers(model, [self.steering_layer])
         self.published = {} if settings.dictionary == TRAIN else find_published(str(settings.dictionary), self.depth)
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)  # notes can be recovered from their token states
-        self.selection = self.activations([note.text for note in corpus.selection], "the selection half")
-        self.evaluation = self.activations([note.text for note in corpus.evaluation], "the evaluation half")
+        self.selection, self.evaluation = halves or (
+            self.activations([note.text for note in corpus.selection], "the selection half"),
+            self.activations([note.text for note in corpus.evaluation], "the evaluation half"),
+        )
         self.selection_classes = corpus.classes(corpus.selection)
         self.evaluation_classes = corpus.classes(corpus.evaluation)
         recipe = (settings.dictionary, local_dictionaries(settings), settings.width, settings.k, settings.seed)
         self.key = value_hash(self.selection.key, self.selection_classes.tolist(), self.pooling, recipe)[:24]
+
+    def restricted(self, labels: tuple[str, ...], selection: Sequence[int], evaluation: Sequence[int]) -> "Bench":
+        """A fit of its own on some notes of each half, which the model need not read again."""
+        whole = self.corpus
+        corpus = Corpus(labels, [whole.selection[n] for n in selection], [whole.evaluation[n] for n in evaluation])
+        halves = self.selection.subset(selection), self.evaluation.subset(evaluation)
+        return Bench(self.model, corpus, self.settings, self.cache, self.progress, halves)
 
     def activations(self, texts: Sequence[str], name: str) -> Activations:
         return Activations(
@@ -150,6 +165,11 @@ class Bench:
 
     def held_out(self, layer: int, decoded: Decoded | None) -> dict[str, np.ndarray]:
         """Each reader's AUC for each label, on the evaluation half."""
+        scores = self.evaluation_scores(layer, decoded)
+        return {reader: auc.class_aucs(values, self.evaluation_classes) for reader, values in scores.items()}
+
+    def evaluation_scores(self, layer: int, decoded: Decoded | None) -> dict[str, np.ndarray]:
+        """By reader, (notes, labels)."""
         train, test = self.selection.means(layer), self.evaluation.means(layer)
         scores = {}
         if decoded:
@@ -158,4 +178,4 @@ class Bench:
             scores["sae_direction"] = test @ self.sae_directions(decoded).T
         scores["raw_direction"] = auc.read_direction(train, self.selection_classes, test, self.count)
         scores["probe"] = auc.read_probe(train, self.selection_classes, test, self.count)
-        return {reader: auc.class_aucs(values, self.evaluation_classes) for reader, values in scores.items()}
+        return scores

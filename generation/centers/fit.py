@@ -39,26 +39,22 @@ def fit_centers(
     with suppress(InputError):
         if (existing := Centers.load(out_dir)).about["fit"] == key:
             return existing
-    bench = open_bench(notes_path, model, out_dir / CACHE, settings, progress)
+    # The notes are read before the model loads, so that a bad file is refused quickly.
+    corpus = read_corpus(
+        notes_path, settings.diagnoses, per_label=settings.per_label, seed=settings.seed, progress=progress
+    )
+    loaded = model if isinstance(model, LoadedModel) else load_model(model)
+    bench = Bench(loaded, corpus, settings, out_dir / CACHE, progress)
     centers = write_centers(bench, out_dir, key, bench.steering_layer)
     if not settings.keep_cache:
         remove_cache(bench.cache)
     return centers
 
 
-def open_bench(
-    notes_path: str | Path, model: LoadedModel | str | Path, cache: Path, settings: FitSettings, progress: Progress
-) -> Bench:
-    """Reads the notes before it loads the model, so that a bad file is refused quickly."""
-    corpus = read_corpus(
-        notes_path, settings.diagnoses, per_label=settings.per_label, seed=settings.seed, progress=progress
-    )
-    return Bench(model if isinstance(model, LoadedModel) else load_model(model), corpus, settings, cache, progress)
-
-
-def remove_cache(cache: Path) -> None:
+def remove_cache(cache: Path, *, tokens_only: bool = False) -> None:
     """Removes only what a bench wrote, in case the folder was there before."""
-    for folder in [*cache.glob("states-" + "?" * 24), *cache.glob("fit-" + "?" * 24)]:
+    states, fits = (f"{kind}-{'[0-9a-f]' * 24}" for kind in ("states", "fit"))
+    for folder in [*cache.glob(f"{states}/[0-9]*")] if tokens_only else [*cache.glob(states), *cache.glob(fits)]:
         shutil.rmtree(folder)
     with suppress(OSError):
         cache.rmdir()

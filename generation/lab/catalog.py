@@ -1,0 +1,79 @@
+"""The experiments, their settings and the form of their results. None of this needs torch."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from analysis.errors import InputError
+from generation.centers.settings import FitSettings
+
+EXPERIMENTS = {
+    "existence": "Existence: can the label be read from the model's states?",
+    "specificity": "Specificity: what do the features respond to?",
+    "causal": "Causal use: does adding a center change the answer?",
+    "persistence": "Persistence: does the center stay active while the model writes?",
+    "priming": "Priming: does a role move the center?",
+    "steering": "Steering: does the center improve a written diagnosis?",
+    "transfer": "Transfer: do the centers hold in another register?",
+    "select": "Selection: is the most dominant of several responses better?",
+}
+VERDICTS = {True: "Found", False: "Null", None: "Not run"}
+ALPHA = 0.05
+Rows = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class LabSettings:
+    """The defaults have the paper's sizes. Counts of notes are per label, in each half that the experiment uses."""
+
+    fit: FitSettings = field(default_factory=FitSettings)
+    shuffle_labels: bool = False  # a negative control, in which every experiment should find nothing
+    layers: int | None = None  # evenly spaced layers to study besides the peak and steering layers; None for all
+    prompt_tokens: int | None = None  # of a note in a prompt; None for as many as the fit reads
+    strengths: tuple[float, ...] = (1, 3, 10, 30, 100)  # each is also tried with a minus sign
+    sweep_notes: tuple[int, int] = (500, 500)  # to choose on, to report on
+    persistence_notes: int = 10
+    persistence_tokens: int = 2000
+    priming_notes: int = 20
+    doses: tuple[float, ...] = (0.55, 1.0, 1.77)
+    diagnosis_notes: tuple[int, int] = (20, 100)  # to choose on, to report on
+    diagnosis_tokens: int = 48
+    candidates: int = 8
+    fit_source: str | None = None  # transfer: the value of `source` to fit on
+    other_notes: str | Path | None = None  # transfer: a file in the other register
+    combine: tuple[str | Path, ...] = ()  # steering: the lab folders of other models, for Fisher's method
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            numbers = [n for n in (value if isinstance(value, tuple) else [value]) if type(n) in (int, float)]
+            if any(not 0 < number < 1e9 for number in numbers):
+                raise InputError(f"The setting {name} must be a positive number, not {value}.")
+        if not (self.strengths and self.doses and self.candidates >= 2):
+            raise InputError("The lab needs a strength, a dose and two or more candidates.")
+
+
+QUICK = LabSettings(
+    fit=FitSettings(per_label=20, max_tokens=96),
+    layers=8,
+    prompt_tokens=64,
+    sweep_notes=(1, 2),
+    persistence_notes=1,
+    persistence_tokens=128,
+    priming_notes=1,
+    doses=(0.55, 1.77),
+    diagnosis_notes=(1, 4),
+    diagnosis_tokens=16,
+    candidates=4,
+)
+
+
+@dataclass(frozen=True)
+class Result:
+    found: bool | None  # None where the experiment could not run on these notes
+    finding: str
+    headline: dict[str, Any] = field(default_factory=dict)
+    tables: dict[str, Rows] = field(default_factory=dict)
+
+
+class NotApplicable(InputError):
+    """These notes do not allow an experiment. Among several, the others go on."""
