@@ -23,9 +23,14 @@ def member_of(user: Any, slug: str, role: str = RESEARCHER) -> Member:
     member = memberships(user).filter(study__slug=slug).first() if user.is_authenticated else None
     if member is None:
         raise Http404
-    if role == ADMIN and member.role != ADMIN:
-        raise PermissionDenied("Only an admin of this study may do this.")
+    if role == ADMIN:
+        require_admin(member)
     return member
+
+
+def require_admin(member: Member) -> None:
+    if member.role != ADMIN:
+        raise PermissionDenied("Only an admin of this study may do this.")
 
 
 def require_staff(user: Any) -> None:

@@ -1,3 +1,11 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from clinstudy.api import accounts, blinding, documentation, drafts, raters, rating, results, studies, workbooks
+
+GROUPS = (studies, drafts, blinding, raters, rating, workbooks, results, accounts)
+
+urlpatterns = [
+    path("", documentation.browse, name="api-docs"),
+    path("schema/", documentation.schema, name="api-schema"),
+    *(url for group in GROUPS for url in group.route.urls),
+]

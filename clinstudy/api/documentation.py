@@ -1,0 +1,36 @@
+"""The OpenAPI schema, and the page that browses it. Both are public: they describe the API, not a study."""
+
+from functools import cache
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.generators import SchemaGenerator
+
+from clinstudy.api.protocol import BearerToken
+
+
+class BearerScheme(OpenApiAuthenticationExtension):
+    target_class = BearerToken
+    name = "token"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        about = "A token from your account page or, for a rater, the part of the personal link after /r/."
+        return {"type": "http", "scheme": "bearer", "description": about}
+
+
+@cache
+def openapi() -> dict[str, Any]:
+    return SchemaGenerator().get_schema(public=True)
+
+
+@require_safe
+def schema(request: HttpRequest) -> JsonResponse:
+    return JsonResponse(openapi())
+
+
+@require_safe
+def browse(request: HttpRequest) -> HttpResponse:
+    return render(request, "api/browse.html")

@@ -1,0 +1,138 @@
+"""Filling a draft: its cases, its responses, and their generation."""
+
+from typing import Any
+
+from django.db.models import Q
+from rest_framework.fields import BooleanField, CharField, ChoiceField, FileField, FloatField, IntegerField, ListField
+
+from clinstudy.api.routes import ADMIN, MEMBER, STUDY, Call, Routes
+from clinstudy.api.shapes import Count, Criterion, JobStatus, Message, flag, shape, text, texts
+from clinstudy.jobs import generation
+from clinstudy.models import Case, Response
+from clinstudy.studies import drafts, responses
+from clinstudy.studies.downloads import OFFICIAL
+from clinstudy.studies.states import DRAFT, UNSEALED, WrongState
+
+route = Routes("Cases and responses")
+
+CaseShape = shape(
+    "Case",
+    key=CharField(),
+    messages=Message(many=True),
+    rubric=Criterion(many=True),
+    stratum=CharField(),
+    dropped=CharField(help_text="The reason. Empty for a kept case."),
+    practice=BooleanField(),
+)
+CaseQuery = shape("CaseQuery", key=text(), fate=ChoiceField(["all", "kept", "dropped"], default="all"))
+NewCase = shape(
+    "NewCase",
+    prompt=CharField(help_text="Text, or a list of messages written as JSON."),
+    key=text(),
+    rubric=text("One criterion a line."),
+)
+CaseFiles = shape("CaseFiles", file=ListField(child=FileField(), min_length=1))
+OfficialCases = shape("OfficialCases", names=ListField(child=ChoiceField(list(OFFICIAL)), min_length=1, max_length=10))
+Screened = shape("Screened", kept=IntegerField(), dropped=IntegerField())
+Drop = shape("Drop", cases=texts(min_length=1), reason=CharField())
+Restore = shape("Restore", cases=texts(min_length=1))
+ResponseShape = shape(
+    "Response",
+    case=CharField(source="case.key"),
+    condition=CharField(),
+    state=ChoiceField(Response.State.values),
+    text=CharField(),
+    model=CharField(),
+    imported=BooleanField(),
+    capped=BooleanField(help_text="It reached the token ceiling."),
+    error=CharField(),
+)
+ResponseQuery = shape("ResponseQuery", case=text(), state=ChoiceField(Response.State.values, required=False))
+ResponsesFile = shape("ResponsesFile", file=FileField(), adopt=flag("Takes the study's conditions from the file."))
+Generation = shape(
+    "Generation",
+    active=BooleanField(),
+    **{name: IntegerField() for name in ("total", "done", "running", "failed")},
+    seconds_left=FloatField(allow_null=True),
+    job=JobStatus(allow_null=True),
+)
+
+
+@route("GET", STUDY + "cases/", MEMBER, takes=CaseQuery, gives=CaseShape, paged=True)
+def list_cases(call: Call) -> Any:
+    """The cohort: kept cases, and dropped ones with their reasons"""
+    fate = {"all": Q(), "kept": Q(dropped=""), "dropped": ~Q(dropped="")}[call.given["fate"]]
+    return call.study.cases.filter(fate, Q(key=key) if (key := call.given["key"]) else Q()).order_by("id")
+
+
+@route("POST", STUDY + "cases/", ADMIN, takes=NewCase, gives=CaseShape, status=201)
+def add_case(call: Call) -> Case:
+    """Add one case, unscreened"""
+    return drafts.add_case(call.study, actor=call.actor, **call.given)
+
+
+def _screen(call: Call, sources: list[Any]) -> dict[str, int]:
+    kept, dropped = drafts.add_cases(call.study, sources, call.actor)
+    return {"kept": kept, "dropped": dropped}
+
+
+@route("POST", STUDY + "cases/upload/", ADMIN, takes=CaseFiles, gives=Screened)
+def upload_cases(call: Call) -> dict[str, int]:
+    """Screen files of cases by the spec's cohort rules"""
+    return _screen(call, call.given["file"])
+
+
+@route("POST", STUDY + "cases/official/", ADMIN, takes=OfficialCases, gives=Screened)
+def fetch_official_cases(call: Call) -> dict[str, int]:
+    """Have the server download HealthBench's official files, and screen them"""
+    return _screen(call, call.given["names"])
+
+
+@route("POST", STUDY + "cases/drop/", ADMIN, takes=Drop)
+def drop_cases(call: Call) -> None:
+    """Drop cases from a draft, on the record"""
+    drafts.drop_cases(call.study, call.given["cases"], call.given["reason"], call.actor)
+
+
+@route("POST", STUDY + "cases/restore/", ADMIN, takes=Restore)
+def restore_cases(call: Call) -> None:
+    """Bring dropped cases back"""
+    drafts.keep_cases(call.study, call.given["cases"], call.actor)
+
+
+@route("GET", STUDY + "responses/", MEMBER, takes=ResponseQuery, gives=ResponseShape, paged=True)
+def list_responses(call: Call) -> Any:
+    """The responses with their conditions. Refused while the study is sealed
+
+    With `state=failed`, the cause of each failure is in `error`.
+    """
+    if call.study.state not in (DRAFT, UNSEALED):
+        raise WrongState("The study is sealed, so which response is whose stays hidden.")
+    filters = {"case__key": call.given["case"], "state": call.given.get("state")}
+    rows = Response.objects.filter(case__study=call.study, **{name: value for name, value in filters.items() if value})
+    return rows.select_related("case").defer("prompt", "case__messages", "case__rubric").order_by("id")
+
+
+@route("POST", STUDY + "responses/", ADMIN, takes=ResponsesFile, gives=Count)
+def import_responses(call: Call) -> dict[str, int]:
+    """Import your own responses from CSV, xlsx or JSONL, all or none"""
+    return {"count": responses.import_responses(call.study, call.given["file"], call.actor, adopt=call.given["adopt"])}
+
+
+@route("GET", STUDY + "generation/", MEMBER, gives=Generation)
+def get_generation(call: Call) -> generation.Status:
+    """How far generation is, and the time left"""
+    return generation.status(call.study)
+
+
+@route("POST", STUDY + "generation/", ADMIN, takes=shape("Start", retry=flag()), gives=Generation, status=202)
+def start_generation(call: Call) -> generation.Status:
+    """Generate the missing responses and, with `retry`, the failed ones"""
+    generation.start(call.study, call.actor, retry=call.given["retry"])
+    return generation.status(call.study)
+
+
+@route("DELETE", STUDY + "generation/", ADMIN)
+def cancel_generation(call: Call) -> None:
+    """Stop generating. Finished responses stay"""
+    generation.cancel(call.study, call.actor)

@@ -1,0 +1,123 @@
+"""What a rater may do. Cases are known by position and responses by letter, as in the browser."""
+
+from typing import Any
+
+from rest_framework.fields import BooleanField, CharField, ChoiceField, FloatField, IntegerField, ListField
+
+from clinstudy.api.routes import RATER, Call, Routes
+from clinstudy.api.shapes import MAX_LIST, Answer, Criterion, Message, PlacedAnswer, shape, text, texts, whole
+from clinstudy.rating import judging, leaving, showing, taking_part
+
+route = Routes("Rating")
+
+Progress = shape(
+    "OwnProgress",
+    done=IntegerField(),
+    total=IntegerField(),
+    next=IntegerField(allow_null=True, help_text="The first case that is not complete."),
+)
+ONCE_SEALED = ("title", "fingerprint", "instructions", "consent", "on_withdrawal", "ethics_reference")
+Overview = shape(
+    "Overview",
+    rater=CharField(),
+    stage=ChoiceField(["waiting", "closed", "consent", "rating", "finished"]),
+    **{name: CharField(required=False) for name in (*ONCE_SEALED, "specialty", "experience")},
+    has_closing_question=BooleanField(required=False),
+    progress=Progress(required=False),
+)
+Background = shape("Background", specialty=text(), experience=text(f"Such as: {', '.join(taking_part.EXPERIENCE)}."))
+Listed = shape(
+    "OwnCaseSummary",
+    position=IntegerField(),
+    practice=BooleanField(),
+    answered=IntegerField(),
+    required=IntegerField(),
+    done=BooleanField(),
+)
+Step = shape(
+    "Step",
+    **{name: CharField() for name in ("kind", "item", "text", "letters")},
+    options=shape("Option", value=CharField(), label=CharField())(many=True),
+)
+Contents = shape(
+    "CaseContents",
+    conversation=Message(many=True),
+    rubric=Criterion(many=True),
+    responses=shape("LetteredResponse", letter=CharField(), text=CharField())(many=True),
+)
+Shown = shape(
+    "OwnCase",
+    position=IntegerField(),
+    practice=BooleanField(),
+    **Contents._declared_fields,
+    questions=Step(many=True),
+    tags=texts(),
+    answers=Answer(many=True),
+)
+Change = shape(
+    "Change",
+    position=whole(),
+    kind=ChoiceField(judging.Kind.values, default="choice"),
+    item=text("The question's `item`. Empty for a comment. For a tag, LETTER:START:END, in code points."),
+    value=CharField(allow_blank=True, help_text="An option's value, a comment or a tag. Empty takes the answer back."),
+    base=whole("The revision that you last saw; 0 if there was none.", default=0),
+    seconds=FloatField(default=None, allow_null=True, help_text="Active time."),
+)
+Changes = shape("Changes", changes=ListField(child=Change(), min_length=1, max_length=MAX_LIST // 20))
+Saved = shape("Saved", answers=PlacedAnswer(many=True), progress=Progress())
+Closing = shape("ClosingCase", position=IntegerField(), done=BooleanField())
+
+
+@route("GET", "rating/", RATER, gives=Overview)
+def get_overview(call: Call) -> dict[str, Any]:
+    """The study's instructions and consent text, and your progress"""
+    return showing.overview(call.rater)
+
+
+@route("POST", "rating/consent/", RATER, takes=Background, gives=Overview)
+def consent(call: Call) -> dict[str, Any]:
+    """Agree to take part, or correct your background"""
+    taking_part.consent(call.rater, **call.given)
+    return showing.overview(call.rater)
+
+
+@route("GET", "rating/cases/", RATER, gives=Listed, paged=True)
+def list_own_cases(call: Call) -> list[dict[str, Any]]:
+    """Your cases"""
+    return showing.case_list(call.rater)
+
+
+@route("GET", "rating/cases/<int:position>/", RATER, gives=Shown)
+def get_own_case(call: Call, position: int) -> dict[str, Any]:
+    """One case, with its questions and your answers so far"""
+    return showing.case_for(call.rater, position)
+
+
+@route("POST", "rating/answers/", RATER, takes=Changes, gives=Saved)
+def save_answers(call: Call) -> dict[str, Any]:
+    """Save answers, all or none
+
+    Sending the same again changes nothing. If an answer has changed since `base`, the reply is 409 with `current`.
+    """
+    changes = [judging.Change(**change) for change in call.given["changes"]]
+    answers = judging.record(call.rater, changes, source=judging.Source.API, submitted_by=call.actor)
+    listed = [{"position": at, "kind": kind, "item": item, **vars(now)} for (at, kind, item), now in answers.items()]
+    return {"answers": listed, "progress": showing.progress(call.rater)}
+
+
+@route("POST", "rating/finish/", RATER)
+def finish_rating(call: Call) -> None:
+    """Make your ratings final, which opens the closing question if the study asks one"""
+    taking_part.finish(call.rater)
+
+
+@route("GET", "rating/closing/", RATER, gives=Closing, paged=True)
+def list_closing_cases(call: Call) -> list[dict[str, Any]]:
+    """The cases of the closing question. Their `questions` are now the guesses"""
+    return showing.closing_list(call.rater)
+
+
+@route("POST", "rating/withdraw/", RATER)
+def withdraw(call: Call) -> None:
+    """Withdraw from the study, on the terms of its consent. Your link then stops working"""
+    leaving.withdraw(call.rater, call.actor)
