@@ -12,8 +12,9 @@ from django.utils import timezone
 from analysis.canonical import canonical, sha256
 from analysis.errors import InputError
 from analysis.manifest import FORMAT, case_entry, rank_predictors, response_entry
-from analysis.plan import resolve_plan
-from clinstudy.blinding import audit
+from analysis.plan import Plan, resolve_plan
+from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB, PROBE_PREFIX
+from clinstudy.blinding import audit, review
 from clinstudy.models import Job, Record, Response, Study
 from clinstudy.rating.assignments import assign
 from clinstudy.studies.states import DRAFT, SEALED, UNSEALED, WrongState, lock, require
@@ -46,6 +47,27 @@ def obstacles(study: Study) -> list[str]:
     if spec.rating.guess_cases and ("" in labels or len(labels) < len(spec.conditions)):
         found.append("The closing question needs a description of each condition (guess_label), each different.")
     return found
+
+
+def provisional_plan(study: Study) -> Plan:
+    """The plan as a seal would spell it out, given the scores that the responses have or are going to have."""
+    spec = study.spec
+    if study.state != DRAFT:
+        return spec.plan
+    # A score from inside a model predicts only between two conditions of that model.
+    models = [spec.model_of(condition) for condition in spec.conditions]
+    traced = [c for c in spec.conditions if spec.model_of(c) and models.count(spec.model_of(c)) > 1]
+    predictors = [LENGTH, *([LOGPROB, *(PROBE_PREFIX + name for name in spec.probe_signs)] if traced else [])]
+    if spec.target and any(spec.centers_of(condition) for condition in traced):
+        predictors.append(DOMINANCE)
+    elif spec.plan.primary.predictor == DOMINANCE:
+        raise InputError(
+            "The primary test needs dominance scores. Choose a chapter, and concept centers for the model; they are"
+            " fitted in the Lab."
+        )
+    if Response.objects.filter(case__study=study, case__dropped="", scores__has_key=IMPORTED).exists():
+        predictors.append(IMPORTED)
+    return resolve_plan(spec.plan, spec.question_keys, spec.condition_names, rank_predictors(predictors))
 
 
 def build_manifest(study: Study, secret: str) -> dict[str, Any]:
@@ -110,6 +132,7 @@ def seal(study: Study, actor: str) -> str:
         )
         audit.record(study, actor, "sealed", fingerprint=fingerprint)
     study.refresh_from_db()
+    review.forget(study)
     assign(study, actor)
     return fingerprint
 

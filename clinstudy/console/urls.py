@@ -1,8 +1,33 @@
-from django.urls import path
+from django.urls import include, path
 
-from clinstudy.console import overview
+from clinstudy.console import cases, closing, design, lab, overview, raters, responses, sealing
 
+study = [
+    path("", overview.study, name="study"),
+    path("delete/", overview.delete, name="study-delete"),
+    path("audit/", overview.audit, name="audit"),
+    path("design/", design.design, name="design"),
+    path("design/spec.toml", design.download, name="spec-download"),
+    path("design/<slug:name>/", design.edit, name="design-edit"),
+    path("cases/", cases.cases, name="cases"),
+    path("cases/add/", cases.add, name="cases-add"),
+    path("cases/<int:number>/", cases.case, name="case"),
+    path("responses/", responses.responses, name="generation"),
+    path("review/", sealing.review_page, name="review"),
+    path("preregistration.html", sealing.registration, name="preregistration"),
+    path("raters/", raters.raters, name="raters"),
+    path("raters/<int:number>/", raters.rater, name="rater"),
+    path("comments/", closing.comments, name="comments"),
+    path("exclusions/", closing.exclusions_page, name="exclusions"),
+    path("unseal/", closing.unseal_page, name="unseal"),
+    path("unseal/rating/", closing.close_rating, name="close-rating"),
+]
 urlpatterns = [
     path("", overview.home, name="home"),
-    path("studies/<slug:slug>/", overview.study, name="study"),
+    path("new/", overview.new, name="study-new"),
+    path("studies/<slug:slug>/", include(study)),
+    path("lab/", lab.lab, name="lab"),
+    path("lab/centers/<int:number>/", lab.centers, name="lab-centers"),
+    path("lab/jobs/<int:number>/", lab.job, name="lab-job"),
+    path("lab/jobs/<int:number>/<slug:name>/", lab.download, name="lab-download"),
 ]

@@ -56,7 +56,7 @@ def erase(rater: Rater, actor: str) -> None:
     It can be repeated, which finishes the job if storage was unreachable.
     """
     from clinstudy.results.downloads import discard_exports
-    from clinstudy.workbooks.uploads import erase_uploads
+    from clinstudy.workbooks.returning import erase_uploads
 
     study = rater.study
     with transaction.atomic():

@@ -57,7 +57,7 @@ def progress(study: Study, number: int | None = None) -> list[Progress]:
 
 
 def comments(study: Study) -> QuerySet[Judgment, dict[str, Any]]:
-    """Current comments, newest first, as {case, rater, text, created_at}. Nothing says what a letter stands for."""
+    """Current comments, newest first, as {case, rater, simulated, text, created_at}. None says what a letter stands for."""
     return described(current_comments(study))
 
 
@@ -70,4 +70,10 @@ def current_comments(study: Study) -> QuerySet[Judgment]:
 
 
 def described(rows: QuerySet[Judgment]) -> QuerySet[Judgment, dict[str, Any]]:
-    return rows.values("text", "created_at", case=F("assignment__case__key"), rater=F("assignment__rater__number"))  # type: ignore[return-value]
+    return rows.values(  # type: ignore[return-value]
+        "text",
+        "created_at",
+        case=F("assignment__case__key"),
+        rater=F("assignment__rater__number"),
+        simulated=F("assignment__rater__simulated"),
+    )

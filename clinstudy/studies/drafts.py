@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -10,14 +11,14 @@ from django.db.models import QuerySet
 
 from analysis.errors import InputError
 from analysis.scores import IMPORTED, LENGTH
-from analysis.tables import valid_text
+from analysis.tables import source_name, valid_text
 from clinstudy import files
 from clinstudy.blinding import audit, review
 from clinstudy.blinding.exclusions import MAX_REASON
 from clinstudy.models import Case, Member, Response, Study
 from clinstudy.studies.conversations import parse_prompt
 from clinstudy.studies.spec import Condition, Spec
-from clinstudy.studies.states import DRAFT, editing, lock
+from clinstudy.studies.states import DRAFT, editing, lock, require
 
 MAX_KEY, MAX_TEXT = 200, 200_000
 
@@ -45,14 +46,25 @@ def delete(study: Study) -> None:
     """Removes a draft with its cases, responses, traces and raters. A sealed study is a record, and stays."""
     with transaction.atomic():
         lock(study, DRAFT)
-        responses = Response.objects.filter(case__study=study)
-        traces = list(responses.exclude(trace_key="").values_list("trace_key", flat=True))
-        review.forget(study)
-        responses.delete()
-        study.cases.only("id").delete()
+        _delete_cases(study)
         study.delete()
+
+
+def remove_cases(study: Study, actor: str) -> None:
+    """Empties the draft, so that files can be screened again by other rules."""
+    with editing(study):
+        audit.record(study, actor, "cases removed", cases=study.cases.count())
+        _delete_cases(study)
+
+
+def _delete_cases(study: Study) -> None:
+    responses = Response.objects.filter(case__study=study)
+    traces = list(responses.exclude(trace_key="").values_list("trace_key", flat=True))
+    review.forget(study)
+    responses.delete()
+    study.cases.only("id").delete()
     for key in traces:
-        files.delete(key)
+        transaction.on_commit(partial(files.delete, key), robust=True)
 
 
 def recipe(spec: Spec, condition: Condition) -> dict[str, Any]:
@@ -80,14 +92,17 @@ def outdated_by(study: Study, spec: Spec) -> QuerySet[Response]:
     return responses.exclude(imported=True, condition__in=spec.condition_names)
 
 
+def finished_but_outdated(study: Study, spec: Spec) -> int:
+    return outdated_by(study, spec).filter(state=Response.State.DONE).count()
+
+
 def update_spec(study: Study, spec: Spec, actor: str, *, discard: bool = False) -> None:
     """A sealed spec must describe its responses, so outdated ones go: but finished ones only with `discard`."""
     with editing(study):
-        outdated = outdated_by(study, spec)
-        finished = outdated.filter(state=Response.State.DONE).count()
+        finished = finished_but_outdated(study, spec)
         if finished and not discard:
             raise InputError(f"This change would discard {finished:,} finished responses. Confirm it to go ahead.")
-        outdated.delete()
+        outdated_by(study, spec).delete()
         before, after = study.spec.model_dump(), spec.model_dump()
         traced = _tracing(study.spec)
         _retrace(study, [name for name, tracing in _tracing(spec).items() if traced.get(name) != tracing])
@@ -114,12 +129,13 @@ def add_cases(study: Study, sources: Iterable[Any], actor: str) -> tuple[int, in
     from clinstudy.studies.cohort import build_cohort
     from clinstudy.studies.healthbench import read_cases
 
-    rules = study.spec.cohort
+    require(study, DRAFT)
+    rules, sources = study.spec.cohort, list(sources)
     known = set(study.cases.values_list("key", flat=True))
     room = rules.limit and rules.limit - study.cases.filter(dropped="").count()
     if room is not None and room < 1:
         raise InputError(f"The cohort already has its limit of {rules.limit:,} cases. Raise the limit to add more.")
-    candidates = [candidate for candidate in read_cases(list(sources)) if candidate.key not in known]
+    candidates = [candidate for candidate in read_cases(sources) if candidate.key not in known]
     cohort = build_cohort(candidates, rules.chapter or None, strata=tuple(rules.strata), limit=room)
     cases: dict[str, Case] = {}
     for found, reason in [(kept, "") for kept in cohort.kept] + [(d.candidate, d.reason) for d in cohort.dropped]:
@@ -129,6 +145,9 @@ def add_cases(study: Study, sources: Iterable[Any], actor: str) -> tuple[int, in
     kept, dropped = len(cohort.kept), len(cases) - len(cohort.kept)
     with editing(study):
         Case.objects.bulk_create(cases.values(), batch_size=500, ignore_conflicts=True)
+        named = dict.fromkeys([*study.spec.cohort.sources, *map(source_name, sources)])
+        study.spec_json = study.spec.with_changes(cohort={"sources": list(named)}).model_dump_json()
+        study.save(update_fields=["spec_json"])
         audit.record(study, actor, "cases added", kept=kept, dropped=dropped)
     return kept, dropped
 

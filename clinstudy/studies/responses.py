@@ -1,6 +1,7 @@
 """Reading a file of the user's own responses into a draft."""
 
 import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,14 +11,15 @@ from analysis.errors import InputError
 from analysis.scores import IMPORTED, text_scores
 from analysis.tables import read_table, source_name
 from clinstudy.blinding import audit
+from clinstudy.bulk import Insert
 from clinstudy.models import Case, Response, Study
 from clinstudy.studies import drafts
 from clinstudy.studies.conversations import parse_prompt
-from clinstudy.studies.spec import MAX_CONDITIONS, Spec
-from clinstudy.studies.states import editing
+from clinstudy.studies.drafts import MAX_KEY, MAX_TEXT
+from clinstudy.studies.spec import MAX_CONDITIONS, Condition, Spec
+from clinstudy.studies.states import DRAFT, WrongState, editing, lock, require
 
 Messages = list[dict[str, str]]
-MAX_KEY, MAX_TEXT = 200, 200_000
 
 
 @dataclass
@@ -35,11 +37,11 @@ class ResponsesFile:
     conditions: list[str] = field(default_factory=list)
 
 
-def read_responses(source: Any, known_conditions: list[str]) -> ResponsesFile:
+def read_responses(source: Any, known_conditions: list[str], known_cases: Iterable[str] = ()) -> ResponsesFile:
     """Names that differ only in letter case or spacing are one name, spelled as it first was."""
     file = ResponsesFile(source_name(source))
     conditions = {_folded(name): name for name in known_conditions}
-    keys: dict[str, str] = {}
+    keys = {_folded(key): key for key in known_cases}
     for row in read_table(source, ("case", "prompt", "condition", "response"), ("score",), verbatim=("response",)):
         key = keys.setdefault(_folded(row.filled("case")), row["case"])
         condition = conditions.setdefault(_folded(row.filled("condition")), row["condition"])
@@ -90,24 +92,48 @@ def _spoken(messages: Messages) -> list[tuple[str, list[str]]]:
 def import_new(slug: str, source: Any, owner: Any = None, spec: Spec | None = None) -> tuple[Study, int]:
     """A new draft whose conditions are the file's. A bad file leaves no draft behind."""
     file = read_responses(source, [])
-    if len(file.conditions) < 2:
-        raise InputError(f"{file.name} has only the condition {file.conditions[0]!r}. A study compares at least two.")
-    spec = (spec or Spec()).with_changes(conditions=[{"name": name, "role": ""} for name in file.conditions])
+    spec = _with_conditions_of(file, spec or Spec(), [])
     rows = _rows(file, {})
     with transaction.atomic():
         study = drafts.create(slug, spec, owner)
-        return study, _store(study, rows, study.members.get().actor if owner else audit.COMMAND_LINE)
+        return study, _store(study, rows, drafts.creator(study))
 
 
-def import_responses(study: Study, source: Any, actor: str) -> int:
-    """All or nothing. A response that the draft already has for the same case and condition is replaced."""
-    file = read_responses(source, study.spec.condition_names)
-    if unknown := [name for name in file.conditions if name not in study.spec.condition_names]:
+def import_responses(study: Study, source: Any, actor: str, *, adopt: bool = False) -> int:
+    """All or nothing. A response that the draft already has for the same case and condition is replaced.
+
+    With `adopt`, the file's conditions become the study's, unless that would discard a finished response.
+    """
+    require(study, DRAFT)
+    spec = study.spec
+    file = read_responses(source, spec.condition_names, study.cases.values_list("key", flat=True))
+    if adopt:
+        spec = _with_conditions_of(file, spec, spec.conditions)
+        if lost := drafts.finished_but_outdated(study, spec):
+            raise InputError(
+                f"{file.name} lacks a condition of the study, whose {lost:,} responses would be lost."
+                " Remove that condition from the design first."
+            )
+    if unknown := [name for name in file.conditions if name not in spec.condition_names]:
         raise InputError(
             f"{file.name} has the condition {unknown[0]!r}, but the study's conditions are"
-            f" {', '.join(study.spec.condition_names)}. Change the file or the study's conditions."
+            f" {', '.join(spec.condition_names)}. Change the file or the study's conditions."
         )
-    return _store(study, _rows(file, _conversations_kept(study, file)), actor)
+    rows, before = _rows(file, _conversations_kept(study, file)), study.spec
+    with transaction.atomic():
+        lock(study, DRAFT)
+        if study.spec != before:
+            raise WrongState("The design changed while the file was being read. Upload it again.")
+        if spec != before:
+            drafts.update_spec(study, spec, actor)
+        return _store(study, rows, actor)
+
+
+def _with_conditions_of(file: ResponsesFile, spec: Spec, known: Sequence[Condition]) -> Spec:
+    if len(file.conditions) < 2:
+        raise InputError(f"{file.name} has only the condition {file.conditions[0]!r}. A study compares at least two.")
+    settings = {condition.name: condition.model_dump() for condition in known}
+    return spec.with_changes(conditions=[settings.get(name, {"name": name, "role": ""}) for name in file.conditions])
 
 
 def _conversations_kept(study: Study, file: ResponsesFile) -> dict[str, Messages]:
@@ -117,42 +143,39 @@ def _conversations_kept(study: Study, file: ResponsesFile) -> dict[str, Messages
     return {key: messages for key, messages in study.cases.values_list("key", "messages") if key in keys}
 
 
-def _rows(file: ResponsesFile, kept: dict[str, Messages]) -> list[tuple[Case, list[Response]]]:
-    rows = []
+def _rows(file: ResponsesFile, kept: dict[str, Messages]) -> tuple[Insert, Insert]:
+    """The cases and the responses. Until it is stored, a response names its case by key."""
+    cases, responses = [], []
     for key, answers in file.cases.items():
         conversations = {repr(condition): answer.messages for condition, answer in answers.items()}
         if key in kept:
             conversations["an earlier response"] = kept[key]
-        responses = [
-            Response(
-                condition=condition,
-                state=Response.State.DONE,
-                imported=True,
-                prompt=json.dumps(answer.messages, ensure_ascii=False),
-                text=answer.text,
-                scores=text_scores(answer.text) | ({} if answer.score is None else {IMPORTED: answer.score}),
-            )
+        cases.append({"key": key, "messages": shared_conversation(key, conversations)})
+        responses += [
+            {
+                "case_id": key,
+                "condition": condition,
+                "state": Response.State.DONE.value,
+                "imported": True,
+                "prompt": json.dumps(answer.messages, ensure_ascii=False),
+                "text": answer.text,
+                "scores": text_scores(answer.text) | ({} if answer.score is None else {IMPORTED: answer.score}),
+            }
             for condition, answer in answers.items()
         ]
-        rows.append((Case(key=key, messages=shared_conversation(key, conversations)), responses))
-    return rows
+    return Insert(Case, cases), Insert(Response, responses)
 
 
-def _store(study: Study, rows: list[tuple[Case, list[Response]]], actor: str) -> int:
-    for case, _ in rows:
-        case.study = study
+def _store(study: Study, rows: tuple[Insert, Insert], actor: str) -> int:
+    cases, responses = rows
     with editing(study):
-        _upsert(Case, [case for case, _ in rows], ["study", "key"], ["messages"])
-        responses = []
-        for case, answers in rows:
-            for response in answers:
-                response.case_id = case.pk
-                responses.append(response)
-        replaced = [f.name for f in Response._meta.fields if f.name not in ("id", "case", "condition")]
-        _upsert(Response, responses, ["case", "condition"], replaced)
-        audit.record(study, actor, "responses imported", cases=len(rows), responses=len(responses))
-    return len(responses)
-
-
-def _upsert(model: Any, rows: list[Any], key: list[str], fields: list[str]) -> None:
-    model.objects.bulk_create(rows, batch_size=500, update_conflicts=True, unique_fields=key, update_fields=fields)
+        for case in cases.rows:
+            case["study_id"] = study.pk
+        cases.run(["study_id", "key"], ["messages"])
+        ids = dict(study.cases.values_list("key", "id"))
+        for response in responses.rows:
+            response["case_id"] = ids[response["case_id"]]
+        key = ["case_id", "condition"]
+        responses.run(key, [column for column in responses.defaults if column not in key])
+        audit.record(study, actor, "responses imported", cases=len(cases.rows), responses=len(responses.rows))
+    return len(responses.rows)

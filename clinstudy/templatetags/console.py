@@ -3,7 +3,7 @@
 from typing import Any
 
 from django import template
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils.html import format_html
 
 from clinstudy.models import Member, Study
@@ -25,7 +25,7 @@ TABS = [
     ("members", "Members", "draft sealed unsealed"),
     ("audit", "Audit trail", "draft sealed unsealed"),
 ]
-ADMINS_ONLY = ("comments", "members")
+ADMINS_ONLY = ("comments", "unseal")
 
 
 @register.simple_tag(takes_context=True)
@@ -33,14 +33,19 @@ def study_tabs(context: template.Context, member: Member) -> list[dict[str, Any]
     tabs: list[dict[str, Any]] = []
     for name, title, states in TABS:
         if member.study.state in states.split() and (member.role == Member.Role.ADMIN or name not in ADMINS_ONLY):
-            try:
-                tabs.append({"url": reverse(name, args=[member.study.slug]), "title": title})
-            except NoReverseMatch:
-                continue
+            tabs.append({"url": reverse(name, args=[member.study.slug]), "title": title})
     above = [tab for tab in tabs if context["request"].path.startswith(tab["url"])]
     if above:
         above[-1]["current"] = True
     return tabs
+
+
+@register.filter
+def roughly(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if minutes < 2:
+        return "a minute or so"
+    return f"about {minutes} minutes" if minutes < 100 else f"about {round(minutes / 60)} hours"
 
 
 @register.simple_tag

@@ -1,0 +1,147 @@
+"""The cohort: adding cases, the reason for each that was dropped, and a case as raters will read it."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+
+from analysis.canonical import sha256
+from analysis.errors import InputError
+from analysis.tables import valid_text
+from clinstudy.access.decorators import study_view
+from clinstudy.access.roles import ADMIN
+from clinstudy.console.pages import TABLES, Paragraphs, counted, paged, refusals_in, sent, show, study_page, tick
+from clinstudy.models import Member
+from clinstudy.rating.case_page import preview
+from clinstudy.studies import drafts
+from clinstudy.studies.downloads import OFFICIAL
+from clinstudy.studies.states import DRAFT, SEALED, require
+
+
+class SeveralFiles(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class FilesForm(forms.Form):
+    files = forms.Field(
+        label="Your files",
+        required=False,
+        widget=SeveralFiles({"accept": TABLES}),
+        help_text="HealthBench files, or a spreadsheet with the columns case and prompt, and optionally rubric.",
+    )
+    official = forms.MultipleChoiceField(
+        label="Official files to fetch",
+        required=False,
+        choices=[(name, name.title().replace("Healthbench", "HealthBench").replace("-", " ")) for name in OFFICIAL],
+        widget=forms.CheckboxSelectMultiple,
+        help_text="The server downloads each once, and checks it. Add the files that you want in one go: they overlap.",
+    )
+
+
+class TypedForm(forms.Form):
+    prompt = Paragraphs("What the user asks", 5)
+    key = forms.CharField(label="Name", required=False, max_length=drafts.MAX_KEY, help_text="Optional.")
+    rubric = Paragraphs("Rubric", 2, required=False, help_text="Optional. One criterion a line.")
+
+
+class ClearForm(forms.Form):
+    sure = tick("Remove every case and response of this draft", required=True)
+
+
+@study_page
+def cases(request: HttpRequest, member: Member) -> HttpResponse:
+    study, error = member.study, ""
+    if request.method == "POST":
+        require(study, DRAFT)
+        try:
+            decide(request, member)
+            return redirect(request.get_full_path())
+        except InputError as refused:
+            error = str(refused)
+    counts = study.cases.aggregate(all=Count("id"), kept=Count("id", Q(dropped="")))
+    counts["dropped"] = counts["all"] - counts["kept"]
+    dropped, search = request.GET.get("show") == "dropped", valid_text(request.GET.get("q", "")).strip()[:200]
+    rows = study.cases.exclude(dropped="") if dropped else study.cases.filter(dropped="")
+    reasons = rows.values_list("dropped").annotate(n=Count("id")).order_by("-n", "dropped")[:8] if dropped else []
+    if search:
+        rows = rows.filter(Q(key__icontains=search) | Q(dropped__icontains=search) | Q(messages__icontains=search))
+    page = paged(request, rows.defer("rubric").order_by("id"))
+    listed = [(case, next(m["content"][:200] for m in case.messages if m["role"] == "user")) for case in page]
+    context = {"counts": counts, "dropped": dropped, "search": search, "reasons": reasons, "error": error}
+    return show(request, member, "cases", page=page, rows=listed, ticked=request.POST.getlist("case"), **context)
+
+
+def ticked_keys(request: HttpRequest, member: Member) -> list[str]:
+    ids = [int(value) for value in request.POST.getlist("case") if value.isdecimal() and len(value) < 18]
+    keys = list(member.study.cases.filter(pk__in=ids).order_by("id").values_list("key", flat=True))
+    if not keys:
+        raise InputError("Tick at least one case first.")
+    return keys
+
+
+def decide(request: HttpRequest, member: Member) -> None:
+    keys = ticked_keys(request, member)
+    if request.POST.get("action") == "restore":
+        drafts.keep_cases(member.study, keys, member.actor)
+        messages.success(request, f"{counted(len(keys), 'case')} restored.")
+    else:
+        drafts.drop_cases(member.study, keys, request.POST.get("reason", ""), member.actor)
+        messages.success(request, f"{counted(len(keys), 'case')} dropped.")
+
+
+@study_view(ADMIN)
+def add(request: HttpRequest, member: Member) -> HttpResponse:
+    study = member.study
+    require(study, DRAFT)
+    files, typed = FilesForm(*sent(request, "files")), TypedForm(*sent(request, "typed"))
+    clear = ClearForm(*sent(request, "clear"))
+    if files.is_valid():
+        with refusals_in(files):
+            _add_files(request, member, [*request.FILES.getlist("files"), *files.cleaned_data["official"]])
+            return redirect("cases", study.slug)
+    if typed.is_valid():
+        with refusals_in(typed):
+            added = drafts.add_case(study, actor=member.actor, **typed.cleaned_data)
+            messages.success(request, f"The case “{added.key}” was added.")
+            return redirect("cases", study.slug)
+    if clear.is_valid():
+        drafts.remove_cases(study, member.actor)
+        messages.success(request, "All cases were removed.")
+        return redirect("cases-add", study.slug)
+    return show(request, member, "add_cases", files=files, typed=typed, clear=clear, any=study.cases.exists())
+
+
+def _add_files(request: HttpRequest, member: Member, sources: list[Any]) -> None:
+    if not sources:
+        raise InputError("Choose a file, or tick an official one.")
+    kept, dropped = drafts.add_cases(member.study, sources, member.actor)
+    if not kept + dropped:
+        raise InputError("The study already has every one of these cases.")
+    say = messages.success if kept else messages.warning
+    say(request, f"{counted(kept, 'case')} kept, and {dropped:,} dropped. Each dropped case has its reason.")
+
+
+@study_view()
+def case(request: HttpRequest, member: Member, number: int) -> HttpResponse:
+    """While sealed, the letters follow the texts' hashes, which say nothing of a condition or of anyone's layout."""
+    study = member.study
+    found = get_object_or_404(study.cases, pk=number)
+    texts = dict(found.responses.filter(state="done").values_list("condition", "text"))
+    order = [name for name in study.spec.condition_names if name in texts]
+    if study.state == SEALED:
+        order.sort(key=lambda name: sha256(texts[name]))
+    following = study.cases.filter(pk__gt=number, dropped="").order_by("id").values_list("id", flat=True).first()
+    return show(
+        request,
+        member,
+        "case",
+        case=found,
+        shown=preview(found, order),
+        key=[] if study.state == SEALED else list(zip("ABCDEF", order, strict=False)),
+        following=following and reverse("case", args=[study.slug, following]),
+        status_code=200,
+    )

@@ -1,0 +1,124 @@
+"""The lab: fitting concept centers and running the paper's experiments, as background jobs."""
+
+from typing import Any
+
+from django import forms
+from django.db.models import QuerySet
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from analysis.errors import InputError
+from clinstudy import files
+from clinstudy.access.decorators import staff_view
+from clinstudy.console.pages import paged, refusals_in, sent, table_field, tick
+from clinstudy.jobs import queue, science
+from clinstudy.jobs.kinds import MODEL
+from clinstudy.models import CenterSet, Job
+from clinstudy.studies.model_names import check_model
+from generation.lab.catalog import EXPERIMENTS
+
+SCORES = {
+    "best_feature": "Best single feature",
+    "sae_direction": "SAE direction",
+    "raw_direction": "Raw direction",
+    "probe": "Logistic probe",
+}
+DOWNLOADS = {"report": "html", "archive": "zip"}
+
+
+class ScienceForm(forms.Form):
+    model = forms.CharField(
+        max_length=300, initial="HuggingFaceTB/SmolLM2-135M-Instruct", help_text="Its Hugging Face id."
+    )
+    notes = table_field(
+        "Labelled notes", "A table with the columns text and chapter, and optionally group, such as the patient."
+    )
+
+    def clean_model(self) -> str:
+        try:
+            return check_model(self.cleaned_data["model"])
+        except InputError as error:
+            raise forms.ValidationError(str(error)) from error
+
+
+class CentersForm(ScienceForm):
+    name = forms.CharField(max_length=100, help_text="Studies will choose the centers by this name.")
+    diagnoses = table_field("Diagnoses", "Only for MIMIC-IV notes: its diagnoses_icd table.", required=False)
+    field_order = ("name",)
+
+
+class ExperimentForm(ScienceForm):
+    experiment = forms.ChoiceField(choices=[("all", "All eight"), *EXPERIMENTS.items()])
+    quick = tick("Quick run", "Fewer notes and layers. The paper's sizes need a GPU.")
+    field_order = ("experiment",)
+
+
+def _jobs(request: HttpRequest) -> QuerySet[Job]:
+    """A report can quote its notes, so it is for whoever uploaded them."""
+    return Job.objects.filter(kind__in=("centers", "lab"), owner=request.user.pk).order_by("-id")
+
+
+def _scores(scores: dict[str, Any]) -> list[float | None]:
+    return [scores.get(key) for key in SCORES]
+
+
+@staff_view
+def lab(request: HttpRequest) -> HttpResponse:
+    fit = CentersForm(*sent(request, "centers"), prefix="centers")
+    run = ExperimentForm(*sent(request, "lab"), prefix="lab", initial={"quick": True})
+    if fit.is_valid():
+        given = fit.cleaned_data
+        with refusals_in(fit):
+            job = science.start_centers(given["name"], given["model"], given["notes"], request.user, given["diagnoses"])
+            return redirect("lab-job", job.pk)
+    if run.is_valid():
+        given = run.cleaned_data
+        with refusals_in(run):
+            job = science.start_lab(given["experiment"], given["model"], given["notes"], request.user, given["quick"])
+            return redirect("lab-job", job.pk)
+    sets = [(each, _scores(each.about.get("scores", {}))) for each in CenterSet.objects.order_by("-id")]
+    context = {
+        "fit": fit,
+        "run": run,
+        "sets": sets,
+        "headings": SCORES.values(),
+        "page": paged(request, _jobs(request)),
+    }
+    return render(request, "console/lab.html", context, status=400 if request.method == "POST" else 200)
+
+
+@staff_view
+def centers(request: HttpRequest, number: int) -> HttpResponse:
+    found = get_object_or_404(CenterSet, pk=number)
+    corpus = found.about.get("corpus", {})
+    rows = [
+        (label, corpus.get("evaluation", {}).get(label), _scores(scores))
+        for label, scores in found.about.get("label_scores", {}).items()
+    ]
+    overall = _scores(found.about.get("scores", {}))
+    context = {"centers": found, "rows": rows, "overall": overall, "headings": SCORES.values(), "corpus": corpus}
+    return render(request, "console/centers.html", context)
+
+
+@staff_view
+def job(request: HttpRequest, number: int) -> HttpResponse:
+    found = get_object_or_404(_jobs(request), pk=number)
+    if request.method == "POST":
+        queue.cancel(found)
+        return redirect("lab-job", number)
+    context = {
+        "job": found,
+        "open": found.state in Job.OPEN,
+        "workers": queue.live_workers().filter(queue=MODEL),
+        "centers": CenterSet.objects.filter(name=found.result.get("name", "")).only("name").first(),
+    }
+    return render(request, "console/job.html", context)
+
+
+@staff_view
+def download(request: HttpRequest, number: int, name: str) -> FileResponse:
+    found = get_object_or_404(_jobs(request), pk=number)
+    if name not in DOWNLOADS or name not in found.result:
+        raise Http404
+    filename = f"lab-{found.params['experiment']}-{number}.{DOWNLOADS[name]}"
+    return FileResponse(files.stream(found.result[name][0]), as_attachment=True, filename=filename)

@@ -1,0 +1,57 @@
+"""Getting a draft its responses: uploading them, or generating them and watching."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from analysis.errors import InputError
+from clinstudy.console.pages import counted, paged, refusals_in, sent, show, study_page, table_field, tick
+from clinstudy.console.steps import generates, untraced
+from clinstudy.jobs import generation, queue
+from clinstudy.jobs.kinds import MODEL
+from clinstudy.models import Member
+from clinstudy.studies.responses import import_responses
+from clinstudy.studies.states import DRAFT, require
+
+ACTIONS = {"start": generation.start, "retry": generation.retry, "cancel": generation.cancel}
+
+
+class UploadForm(forms.Form):
+    file = table_field(
+        "Responses file", "Excel, CSV or JSONL. A response replaces any for the same case and condition."
+    )
+    adopt = tick("Take the study's conditions from this file")
+
+
+@study_page
+def responses(request: HttpRequest, member: Member) -> HttpResponse:
+    study, error = member.study, ""
+    require(study, DRAFT)
+    if action := ACTIONS.get(request.POST.get("action", "")):
+        try:
+            action(study, member.actor)
+            return redirect("generation", study.slug)
+        except InputError as refused:
+            error = str(refused)
+    status, by_model = generation.status(study), generates(study)
+    form = UploadForm(*sent(request, "upload"), initial={"adopt": not status.done and not by_model})
+    if form.is_valid():
+        with refusals_in(form):
+            count = import_responses(study, form.cleaned_data["file"], member.actor, adopt=form.cleaned_data["adopt"])
+            names = ", ".join(study.spec.condition_names)
+            messages.success(request, f"{counted(count, 'response')} imported. The conditions are {names}.")
+            return redirect("study", study.slug)
+    return show(
+        request,
+        member,
+        "responses",
+        form=form,
+        error=error,
+        status=status,
+        generates=by_model,
+        untraced=untraced(study),
+        missing=status.total - status.done - status.failed,
+        page=paged(request, generation.failures(study).only("condition", "error", "case__key")),
+        workers=queue.live_workers().filter(queue=MODEL),
+    )

@@ -1,0 +1,99 @@
+"""A study's steps, of which the first that is not done is the next."""
+
+from typing import NamedTuple
+
+from analysis.errors import InputError
+from clinstudy.blinding.seal import provisional_plan
+from clinstudy.console.pages import counted
+from clinstudy.jobs import generation
+from clinstudy.models import Study
+from clinstudy.rating.oversight import progress
+from clinstudy.studies.states import DRAFT, UNSEALED
+
+
+class Step(NamedTuple):
+    title: str
+    done: bool
+    note: str
+    button: str
+    page: str  # a URL name that takes the slug
+
+
+def steps(study: Study) -> list[Step]:
+    if study.state == DRAFT:
+        return [*_preparing(study), *(Step(title, False, "", "", "") for title in LATER)]
+    return [Step("Prepare and seal", True, "The design, cases and responses are fixed.", "", "design"), *_rating(study)]
+
+
+LATER = ("Invite raters", "Collect the ratings", "Unseal", "Read the results")
+
+
+def generates(study: Study) -> bool:
+    return any(study.spec.model_of(condition) for condition in study.spec.conditions)
+
+
+def untraced(study: Study) -> bool:
+    """Whether uploaded responses still wait to be scored by their condition's model."""
+    traced = [condition.name for condition in study.spec.conditions if study.spec.model_of(condition)]
+    return generation.responses_of(study).filter(imported=True, trace_key="", condition__in=traced).exists()
+
+
+def design_problem(study: Study) -> str:
+    spec = study.spec
+    try:
+        if generates(study):
+            generation.check(spec, {condition.name for condition in spec.conditions if spec.model_of(condition)})
+        provisional_plan(study)
+    except InputError as error:
+        return str(error)
+    return ""
+
+
+def _preparing(study: Study) -> list[Step]:
+    status, problem = generation.status(study), design_problem(study)
+    cases = status.total // len(study.spec.conditions)
+    complete = 0 < status.total == status.done and not status.active and not untraced(study)
+    ready = f"{status.done:,} of {status.total:,} responses are ready."
+    compared = f"It compares {', '.join(study.spec.condition_names)}."
+    design = Step("Check the design", not problem, problem or compared, "Open the design", "design")
+    note = "Check that no response gives its condition away, then fix the study for good."
+    seal = Step("Review and seal", False, note, "Review the responses", "review")
+    if not generates(study):
+        note = ready if cases else "A spreadsheet with a row for each response."
+        return [Step("Upload the responses", complete, note, "Upload responses", "generation"), design, seal]
+    note = f"{counted(cases, 'case')} kept." if cases else "Upload them, type them, or fetch HealthBench."
+    failed = f" {status.failed:,} failed." if status.failed else ""
+    button = "Watch the generation" if status.active else "Go to generation"
+    return [
+        design,
+        Step("Add cases", cases > 0, note, "Add cases", "cases"),
+        Step("Generate the responses", complete, ready + failed if cases else "", button, "generation"),
+        seal,
+    ]
+
+
+def _rating(study: Study) -> list[Step]:
+    raters = [row for row in progress(study) if row.present]
+    waiting = sum(not (row.invited or row.done or row.rater.has_workbook) for row in raters)
+    done, total = sum(row.done for row in raters), sum(row.total for row in raters)
+    closed, unsealed = study.rating_closed, study.state == UNSEALED
+    invited = f"{counted(len(raters), 'rater')}." + (f" Still without a link: {waiting:,}." if waiting else "")
+    if not raters and not closed:
+        invited = "First lodge the receipt below with your registry. Then give each clinician a personal link."
+    rated = f"{done:,} of {total:,} assigned cases are rated." if total else ""
+    finished = bool(total) and not any(row.owes for row in raters)
+    unsealing = "Read the comments and make any exclusions first, while you are still blind."
+    if study.unseal_requested_by:
+        unsealing = "One admin has asked to unseal, and another must approve."
+    return [
+        Step(LATER[0], closed or (bool(raters) and not waiting), invited, "Invite raters", "raters"),
+        Step(LATER[1], closed or finished, rated, "See each rater's progress", "raters"),
+        Step(LATER[2], unsealed, "" if unsealed else unsealing, "Close and unseal", "" if unsealed else "unseal"),
+        Step(
+            LATER[3],
+            False,
+            "Tables, figures and a bundle that anyone can verify." * unsealed,
+            "Open the results",
+            "results" * unsealed,
+        ),
+    ]
