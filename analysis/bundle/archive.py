@@ -110,8 +110,8 @@ class Archive:
         return value
 
     def records(self) -> Records:
-        documents = (self.json(FINGERPRINTED[SEAL]), self.json(FINGERPRINTED[CLOSING]))
-        return Records(*documents, **{name: self._rows(f"{name}.jsonl", kind) for name, kind in ROWS.items()})
+        rows = {name: self._rows(f"{name}.jsonl", kind) for name, kind in ROWS.items()}
+        return Records(self.json(FINGERPRINTED[SEAL]), self.json(FINGERPRINTED[CLOSING]), **rows)
 
     def _rows(self, name: str, kind: Any) -> list[Any]:
         adapter, rows = TypeAdapter(kind), []

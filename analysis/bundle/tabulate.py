@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from analysis.bundle.answers import Showing, Standing, openings, showings
+from analysis.bundle.archive import trace_hashes
 from analysis.bundle.passages import probes_on_passages
 from analysis.bundle.records import Records, target_of
 from analysis.formatting import format_counts
@@ -31,6 +32,9 @@ def analyze_records(
 ) -> Analysis:
     """`read_trace` takes a trace's SHA-256."""
     table, record = tabulate(records, names)
+    if record.generation and len(records.manifest["models"]) == 1 and (traces := trace_hashes(records.manifest)):
+        trace = read_trace(traces[0])  # only traces hold the peak layer, and one model's all have the same
+        record.generation.peak_layer = trace.peak_layer if trace.labels else None
     results = analyze(table, records.manifest["spec"]["plan"], record)
     return Analysis(table, results | {"probes_on_passages": plain(probes_on_passages(records, read_trace))})
 
@@ -48,7 +52,7 @@ def tabulate(records: Records, names: Mapping[int, str] | None = None) -> tuple[
     record |= {
         "raters": _raters(records, labels),
         "exclusions": [
-            {key: row[key] for key in ("case", "reason", "author", "after_unsealing")}  # type: ignore[literal-required]
+            {key: row[key] for key in ("case", "reason", "author", "after_unsealing")}
             | {"rater": None if row["rater"] is None else labels[row["rater"]]}
             for row in Standing(records.exclusions)
         ],
@@ -148,7 +152,7 @@ def _description(records: Records) -> Row:
         **{name: spec[name] for name in ("registration", "ethics_reference", "instructions", "questions")},
         "shared_layout": spec["rating"]["shared_layout"],
         "conditions": [_condition(manifest, condition) for condition in spec["conditions"]],
-        "generation": _generation(manifest) if any(entry["trace_sha256"] for entry in responses) else None,
+        "generation": _generation(manifest) if any(map(_generated, responses)) else None,
         "cohort": {
             "source": ", ".join(spec["cohort"]["sources"]),
             "screened": len(manifest["cases"]) + len(manifest["dropped"]),
@@ -165,18 +169,28 @@ def _by_reason(reasons: list[str]) -> Counter[str]:
     return Counter(re.split(r" \(|[:,] | of case ", reason)[0].rstrip(".") for reason in reasons)
 
 
+def _generated(response: Row) -> bool:
+    """An imported response may have a model and a trace, from being replayed, but it has no seed."""
+    return bool(response["seed"])
+
+
 def _condition(manifest: Row, condition: Row) -> Row:
-    models = {case["responses"][condition["name"]]["model"] for case in manifest["cases"]}
+    responses = [case["responses"][condition["name"]] for case in manifest["cases"]]
+    models = {
+        entry["model"] if _generated(entry) else f"imported text, traced by {entry['model']}"
+        for entry in responses
+        if entry["model"]
+    }
     steps = []
     if steer := condition["steer"]:
-        label = steer["label"] or manifest["spec"]["cohort"]["chapter"]
+        label = steer["label"] or target_of(manifest)
         steps.append(f"steered along the {label} center at a dose of {steer['dose']:g}")
     if condition["best_of"] > 1:
         steps.append(f"the best of {condition['best_of']} responses by dominance")
     return {
         "name": condition["name"],
         "prompt": condition["role"] or "",
-        "model": ", ".join(sorted(filter(None, models))),
+        "model": ", ".join(sorted(models)),
         "steering": "; ".join(steps),
     }
 

@@ -51,6 +51,6 @@ def shade(
     for start, end in pairwise(sorted(edges)):
         token = owner[start]
         labels = tuple(dict.fromkeys(label for first, last, label in marks if first <= start < last))
-        shown = (0, None) if token < 0 else (int(level[token]), float(numbers[token]))
-        pieces.append(Piece(text[start:end], *shown, labels))
+        depth, value = (0, None) if token < 0 else (int(level[token]), float(numbers[token]))
+        pieces.append(Piece(text[start:end], depth, value, labels))
     return pieces
