@@ -99,6 +99,7 @@ MEDIA_ROOT = HOME / "files"
 
 BROKER_URL = os.environ.get("CELERY_BROKER_URL") or "filesystem://"
 LEASE_SECONDS = float(os.environ.get("CLINSTUDY_LEASE_SECONDS", 60))
+BATCH_SIZE = int(os.environ.get("CLINSTUDY_BATCH_SIZE", 0)) or None  # chosen from free memory if unset
 MAX_UPLOAD_BYTES = int(os.environ.get("CLINSTUDY_MAX_UPLOAD_MB", 256)) * 2**20
 
 EMAIL_HOST = os.environ.get("EMAIL_HOST", "")  # without it, the console shows links to pass on by hand

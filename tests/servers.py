@@ -1,9 +1,11 @@
 """Real servers on loopback, started for the tests and stopped after them."""
 
+import json
 import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -19,7 +21,7 @@ def program(*names):
     for name in names:
         if found := shutil.which(name, path=path):
             return found
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
 
 
 def free_port():
@@ -108,3 +110,22 @@ class Server:
 def redis():
     port = free_port()
     return Server(port, [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""])
+
+
+def s3():
+    """An S3-compatible server. It keeps its objects in memory, and needs its bucket made after each start."""
+    port = free_port()
+    return Server(
+        port, [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)], stderr=subprocess.DEVNULL
+    )
+
+
+def new_bucket(server):
+    """The bucket's options, as CLINSTUDY_S3 takes them."""
+    import boto3
+
+    url = f"http://127.0.0.1:{server.port}"
+    client = boto3.client("s3", "us-east-1", endpoint_url=url, aws_access_key_id="test", aws_secret_access_key="test")
+    client.create_bucket(Bucket="clinstudy")
+    options = {"endpoint_url": url, "region_name": "us-east-1", "access_key": "test", "secret_key": "test"}
+    return json.dumps({"bucket_name": "clinstudy", **options})

@@ -60,12 +60,11 @@ def check(spec: Spec, generated: set[str]) -> None:
             raise InputError(
                 f"The conditions of {model} must share one set of centers, or their scores cannot be compared."
             )
-        labels = center_set(centers).about["labels"] if centers else None
-        for label in {spec.target, condition.steer.label or spec.target if condition.steer else spec.target}:
-            if labels is not None and label not in labels:
-                raise InputError(
-                    f"The centers {centers!r} have no label {label!r}. Choose a chapter that they were fitted for."
-                )
+        if centers and not spec.target:
+            raise InputError("Choose a chapter, so that it is known which concept's dominance to score.")
+        wanted = {spec.target, condition.steer and condition.steer.label or spec.target}
+        if centers and (unknown := wanted - set(center_set(centers).about["labels"])):
+            raise InputError(f"The centers {centers!r} have no {min(unknown)!r}. They were not fitted for that label.")
 
 
 def start(study: Study, actor: str, *, retry: bool = False) -> Job:

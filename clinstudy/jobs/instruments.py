@@ -3,7 +3,10 @@
 import gc
 from collections.abc import Hashable
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any
+
+from django.conf import settings
 
 from clinstudy.jobs.centers import unpacked
 from generation.centers import Centers
@@ -23,7 +26,7 @@ class Station:
 
     @cached_property
     def engine(self) -> Engine:
-        return Engine(self.model)
+        return Engine(self.model, batch_size=settings.BATCH_SIZE)
 
     def step(self) -> None:
         self.ready.update((result.key, result) for result in self.engine.step())
@@ -68,5 +71,5 @@ def centers_named(name: str) -> Centers:
 
 
 @lru_cache(maxsize=2)
-def _load_centers(folder: Any) -> Centers:
+def _load_centers(folder: Path) -> Centers:
     return Centers.load(folder)

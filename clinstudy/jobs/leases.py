@@ -29,9 +29,9 @@ def lapsed() -> Q:
     return Q(state="running", lease_until__lt=timezone.now())
 
 
-def _update(worker: str, **changes: Any) -> None:
+def _update(holder: str, **changes: Any) -> None:
     for model in (Job, Response):
-        model.objects.filter(state="running", worker=worker).update(**changes)
+        model.objects.filter(state="running", worker=holder).update(**changes)
 
 
 def renew() -> None:

@@ -9,7 +9,7 @@ import xlsxwriter
 from clinstudy.models import Rater
 from clinstudy.rating.judging import Answer, Key
 from clinstudy.workbooks import columns
-from clinstudy.workbooks.fitting import Piece, pieces, writable
+from clinstudy.workbooks.fitting import MAX_LINES, Piece, pieces, writable
 
 LINE_POINTS = 15
 CONVERSATION_WIDTH, RESPONSE_WIDTH, CHOICE_WIDTH, COMMENT_WIDTH, NOTE_WIDTH = 38, 52, 11, 32, 90
@@ -60,6 +60,9 @@ def _styles(book: Any) -> dict[str, Any]:
         "number": cell | {"bold": True, "align": "center", "bg_color": "#F2F4F2"},
         "conversation": cell | {"bg_color": "#F2F4F2"},
         "response": cell,
+        # Spread over the row's whole height, so that a gap at its foot is not taken for the text's end.
+        "conversation continued": cell | {"bg_color": "#F2F4F2", "valign": "vjustify"},
+        "response continued": cell | {"valign": "vjustify"},
         "choice": entry | {"bold": True, "align": "center"},
         "entry": entry,
         "check": {"valign": "top", "font_color": "#6B757A", "font_size": 8},
@@ -134,7 +137,9 @@ def _case(
         sheet.set_row(first + index, LINE_POINTS * max(3, *(cell.lines for cell in cells)) + 6)
         sheet.write_blank(first + index, 0, None, styles["number"])
         for column, cell in enumerate(cells, 1):
-            _write(sheet, first + index, column, cell.text, styles["conversation" if column == 1 else "response"])
+            continued = index + 1 < len(case.texts[column - 1]) and cell.lines > 0.7 * MAX_LINES
+            style = ("conversation" if column == 1 else "response") + " continued" * continued
+            _write(sheet, first + index, column, cell.text, styles[style])
     sheet.write_number(first, 0, case.position, styles["number"])
     for column, question in enumerate(asked, len(case.texts) + 1):
         value = answers.get((case.position, question.kind, question.item), Answer()).value
