@@ -43,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Every step looks at what is already stored, so running it again resumes."""
+    following.require_model_worker()
     if args.finish:
         args.finish.mkdir(parents=True, exist_ok=True)
     else:

@@ -1,7 +1,5 @@
 """Waiting at the terminal for a worker to finish a job."""
 
-from collections.abc import Callable
-
 from analysis.errors import InputError
 from clinstudy.blinding.audit import COMMAND_LINE
 from clinstudy.jobs import generation
@@ -9,16 +7,19 @@ from clinstudy.jobs.kinds import KINDS, MODEL
 from clinstudy.jobs.queue import live_workers
 from clinstudy.models import Job, Study
 from clinstudy.processes import Supervisor, queues_served_here, worker_command
+from generation.progress import Progress
 
-Progress = Callable[[str, int, int], None]
+
+def require_model_worker() -> None:
+    if MODEL not in queues_served_here() and not live_workers().filter(queue=MODEL).exists():
+        raise ModuleNotFoundError(name="torch")
 
 
 def follow(job: Job, supervisor: Supervisor, progress: Progress) -> None:
     """Starts a worker of its own whenever no other is alive."""
     while True:
         if not live_workers().filter(queue=MODEL).exists():
-            if MODEL not in queues_served_here():
-                raise ModuleNotFoundError(name="torch")
+            require_model_worker()
             supervisor.start(worker_command(MODEL))
         job.refresh_from_db()
         if job.kind == "generate" and job.study:
@@ -34,9 +35,5 @@ def follow(job: Job, supervisor: Supervisor, progress: Progress) -> None:
 
 
 def generate(study: Study, supervisor: Supervisor, progress: Progress) -> None:
-    job = generation.retry(study, COMMAND_LINE)
-    try:
-        follow(job, supervisor, progress)
-    except ModuleNotFoundError:
-        generation.cancel(study, COMMAND_LINE)
-        raise
+    require_model_worker()
+    follow(generation.retry(study, COMMAND_LINE), supervisor, progress)
