@@ -3,13 +3,12 @@
 from typing import Any
 
 from django import forms
-from django.db.models import QuerySet
-from django.http import FileResponse, Http404, HttpRequest, HttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from analysis.errors import InputError
-from clinstudy import files
 from clinstudy.access.decorators import staff_view
+from clinstudy.console.lab_runs import jobs_of, result_file
 from clinstudy.console.pages import paged, refusals_in, sent, table_field, tick
 from clinstudy.jobs import queue, science
 from clinstudy.jobs.kinds import MODEL
@@ -23,7 +22,6 @@ SCORES = {
     "raw_direction": "Raw direction",
     "probe": "Logistic probe",
 }
-DOWNLOADS = {"report": "html", "archive": "zip"}
 
 
 class ScienceForm(forms.Form):
@@ -53,11 +51,6 @@ class ExperimentForm(ScienceForm):
     field_order = ("experiment",)
 
 
-def _jobs(request: HttpRequest) -> QuerySet[Job]:
-    """A report can quote its notes, so it is for whoever uploaded them."""
-    return Job.objects.filter(kind__in=("centers", "lab"), owner=request.user.pk).order_by("-id")
-
-
 def _scores(scores: dict[str, Any]) -> list[float | None]:
     return [scores.get(key) for key in SCORES]
 
@@ -82,7 +75,7 @@ def lab(request: HttpRequest) -> HttpResponse:
         "run": run,
         "sets": sets,
         "headings": SCORES.values(),
-        "page": paged(request, _jobs(request)),
+        "page": paged(request, jobs_of(request.user)),
     }
     return render(request, "console/lab.html", context, status=400 if request.method == "POST" else 200)
 
@@ -102,7 +95,7 @@ def centers(request: HttpRequest, number: int) -> HttpResponse:
 
 @staff_view
 def job(request: HttpRequest, number: int) -> HttpResponse:
-    found = get_object_or_404(_jobs(request), pk=number)
+    found = get_object_or_404(jobs_of(request.user), pk=number)
     if request.method == "POST":
         queue.cancel(found)
         return redirect("lab-job", number)
@@ -117,8 +110,5 @@ def job(request: HttpRequest, number: int) -> HttpResponse:
 
 @staff_view
 def download(request: HttpRequest, number: int, name: str) -> FileResponse:
-    found = get_object_or_404(_jobs(request), pk=number)
-    if name not in DOWNLOADS or name not in found.result:
-        raise Http404
-    filename = f"lab-{found.params['experiment']}-{number}.{DOWNLOADS[name]}"
-    return FileResponse(files.stream(found.result[name][0]), as_attachment=True, filename=filename)
+    content, filename = result_file(get_object_or_404(jobs_of(request.user), pk=number), name)
+    return FileResponse(content, as_attachment=True, filename=filename)

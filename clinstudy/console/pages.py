@@ -6,7 +6,6 @@ from functools import wraps
 from typing import Any
 
 from django import forms
-from django.core.exceptions import PermissionDenied
 from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
@@ -15,7 +14,7 @@ from django.views.decorators.http import require_POST
 
 from analysis.errors import InputError
 from clinstudy.access.decorators import View, study_view
-from clinstudy.access.roles import ADMIN
+from clinstudy.access.roles import ADMIN, require_admin
 from clinstudy.models import Member
 from clinstudy.studies.states import DRAFT, WrongState
 
@@ -28,8 +27,8 @@ def study_page(view: View) -> View:
 
     @wraps(view)
     def checked(request: HttpRequest, member: Member, **arguments: Any) -> HttpResponseBase:
-        if request.method not in ("GET", "HEAD") and member.role != ADMIN:
-            raise PermissionDenied("Only an admin of this study may do this.")
+        if request.method not in ("GET", "HEAD"):
+            require_admin(member)
         return view(request, member, **arguments)
 
     return study_view()(checked)

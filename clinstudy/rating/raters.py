@@ -15,7 +15,7 @@ from analysis.errors import InputError
 from analysis.tables import valid_text
 from clinstudy.addresses import absolute
 from clinstudy.blinding import audit
-from clinstudy.models import Link, Rater, Study
+from clinstudy.models import Rater, Study
 from clinstudy.rating.assignments import assign
 from clinstudy.studies.states import DRAFT, SEALED, lock
 
@@ -90,10 +90,3 @@ def revoke_links(rater: Rater, actor: str) -> None:
     with transaction.atomic():
         rater.links.update(revoked=True)
         audit.record(rater.study, actor, "links revoked", rater=rater.number)
-
-
-def rater_for(token: str) -> Rater | None:
-    """The holder of a link that still works, with their study."""
-    links = Link.objects.select_related("rater__study").filter(revoked=False, expires_at__gt=timezone.now())
-    link = links.filter(token_sha256=sha256(valid_text(token))).first()
-    return link.rater if link else None
