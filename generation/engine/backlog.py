@@ -32,7 +32,7 @@ class Backlog:
         for place, row in enumerate(rows, self._tokens):
             if row is not None and row.recorder.reads_states:
                 self._places[row].append(place)
-        self._tokens += len(rows)
+        self._tokens += states.shape[1]
 
     def forget(self, row: Row) -> None:
         self._places.pop(row, None)

@@ -57,6 +57,7 @@ class Batch:
         self.steered = any(row.request.steering for row, _ in segments)
         self.traced = any(row.recorder.reads_states for row, _ in segments)
         self.host, self.choosing_rows = _lay_out(segments, cache, size)
+        self.all_choose = len(self.choosing_rows) == len(self.host.tokens) and size is None
         self.buffer = torch.from_numpy(np.concatenate(self.host))
         self._fields: dict[torch.device, Fields] = {}
         self.memo: dict[Any, Any] = {}  # for what layers of one kind would each work out again

@@ -159,7 +159,7 @@ class Engine:
             return
         batch, output = self._graphs.run(segments)
         count = len(batch.choosing_rows)
-        states = None if output.states is None else output.states[:, :count].clone()
+        states = None if output.states is None else output.states[:, :count]
         tokens, logprobs = output.choices[:, :count].tolist()
         for row, fed in segments:
             row.fed += fed

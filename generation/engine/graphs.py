@@ -30,7 +30,6 @@ class Graphs:
         self.captured: dict[tuple[Size, bool, bool], tuple[torch.cuda.CUDAGraph, torch.Tensor, Output]] = {}
 
     def run(self, segments: Sequence[Segment]) -> tuple[Batch, Output]:
-        """The output is valid until the next call."""
         cache = self._scheduler.cache
         if not self._enabled:
             batch = Batch(segments, cache)
@@ -44,7 +43,8 @@ class Graphs:
         graph, buffer, output = self.captured[key]
         buffer[: len(batch.buffer)].copy_(batch.buffer)
         graph.replay()
-        return batch, output
+        # A later replay would overwrite the states before they are recorded.
+        return batch, output._replace(states=None if output.states is None else output.states.clone())
 
     def _run_and_capture(self, key: tuple[Size, bool, bool], batch: Batch) -> Output:
         """The plain run does this pass's work and compiles the kernels. The capture only records."""

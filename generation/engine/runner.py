@@ -94,7 +94,7 @@ class Runner:
             hidden = torch.where(applies[layer], hidden + vectors, hidden)
         if not (batch.traced or last):
             return hidden
-        chosen = hidden.index_select(1, batch.on(hidden.device).choosers)
+        chosen = hidden if batch.all_choose else hidden.index_select(1, batch.on(hidden.device).choosers)
         if batch.traced:
             self._states.append(chosen.to(self._device))
         return chosen if last else hidden
