@@ -2,7 +2,7 @@
 
 from analysis.errors import InputError
 from clinstudy.blinding.audit import COMMAND_LINE
-from clinstudy.jobs import generation
+from clinstudy.jobs import generation, leases
 from clinstudy.jobs.kinds import KINDS, MODEL
 from clinstudy.jobs.queue import live_workers
 from clinstudy.models import Job, Study
@@ -18,6 +18,7 @@ def require_model_worker() -> None:
 def follow(job: Job, supervisor: Supervisor, progress: Progress) -> None:
     """Starts a worker of its own whenever no other is alive."""
     while True:
+        leases.bury_dead_neighbours()
         if not live_workers().filter(queue=MODEL).exists():
             require_model_worker()
             supervisor.start(worker_command(MODEL))

@@ -2,6 +2,7 @@ import argparse
 import os
 import signal
 import threading
+import warnings
 from contextlib import suppress
 from importlib import import_module
 
@@ -17,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from celery.exceptions import SecurityWarning
     from celery.signals import worker_ready
 
     from clinstudy.jobs.tasks import app
@@ -33,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
             signal.signal(number, lambda *_: threading.Thread(target=_leave).start())
         threading.Thread(target=beat_forever, args=[queues], daemon=True).start()
 
-    os.environ["C_FORCE_ROOT"] = "1"  # Its warning is about pickled messages, and these are JSON.
+    warnings.filterwarnings("ignore", category=SecurityWarning)  # about unpickling as root; these messages are JSON
     options = ["--pool=solo", "--loglevel=WARNING", "--without-gossip", "--without-mingle", "--without-heartbeat"]
     app.worker_main(["--quiet", "worker", f"--queues={','.join(queues)}", *options])
 

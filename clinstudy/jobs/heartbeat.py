@@ -30,6 +30,7 @@ def beat_forever(queues: Sequence[str]) -> None:
 
 
 def beat(queues: Sequence[str]) -> None:
+    leases.bury_dead_neighbours()
     jobs = list(runner.running)
     if jobs:
         leases.renew()
@@ -39,7 +40,6 @@ def beat(queues: Sequence[str]) -> None:
         if not Worker.objects.filter(name=f"{leases.me()}/{queue}").update(**about):
             Worker.objects.filter(seen_at__lt=timezone.now() - timedelta(days=1)).delete()
             Worker.objects.create(name=f"{leases.me()}/{queue}", **about)
-            leases.end_those_of_dead_neighbours()
         if not jobs and runner.available(queue):
             wake(queue)
 

@@ -7,11 +7,12 @@ from functools import cache
 from secrets import token_hex
 from typing import Any
 
+import psutil
 from django.conf import settings
 from django.db.models import F, Q
 from django.utils import timezone
 
-from clinstudy.models import Job, Response
+from clinstudy.models import Job, Response, Worker
 
 MAX_ATTEMPTS = 4
 
@@ -43,15 +44,10 @@ def give_back() -> None:
     _update(me(), lease_until=timezone.now(), worker="", attempts=F("attempts") - 1)
 
 
-def end_those_of_dead_neighbours() -> None:
+def bury_dead_neighbours() -> None:
     """Spares a restarted worker the wait for its predecessor's leases. A mistake here costs only repeated work."""
-    here = Q(state="running", worker__startswith=f"{socket.gethostname()}:")
-    for name in {
-        name for model in (Job, Response) for name in model.objects.filter(here).values_list("worker", flat=True)
-    }:
-        try:
-            os.kill(int(name.split(":")[-2]), 0)
-        except ProcessLookupError:
+    here = Worker.objects.filter(name__startswith=f"{socket.gethostname()}:")
+    for name in {name.rpartition("/")[0] for name in here.values_list("name", flat=True)}:
+        if not psutil.pid_exists(int(name.split(":")[-2])):
             _update(name, lease_until=timezone.now())
-        except PermissionError:
-            pass  # alive, and another user's
+            here.filter(name__startswith=f"{name}/").delete()

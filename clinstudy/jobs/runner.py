@@ -116,7 +116,6 @@ def drain(queue: str) -> None:
         close_old_connections()
     try:
         leases.give_back()  # whatever an outage kept this worker from giving back
-        leases.end_those_of_dead_neighbours()
         while job := claim(queue):
             run(job)
     except (OperationalError, InterfaceError, StorageError) as error:

@@ -3,8 +3,9 @@
 from celery import Celery
 from django.conf import settings
 
-app = Celery("clinstudy", broker=settings.BROKER_URL)
+app = Celery("clinstudy")
 app.conf.update(
+    broker_url=settings.BROKER_URL,
     task_ignore_result=True,
     worker_prefetch_multiplier=1,
     worker_enable_remote_control=False,
@@ -15,6 +16,7 @@ app.conf.update(
     broker_transport_options={"max_retries": 0, "socket_connect_timeout": 2},
 )
 if settings.BROKER_URL == "filesystem://":
+    app.conf.broker_url = "filesystem://localhost//"  # kombu warns of an address without a host
     folder = settings.HOME / "broker"
     folder.mkdir(exist_ok=True)
     app.conf.broker_transport_options = {
