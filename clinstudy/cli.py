@@ -4,7 +4,6 @@ import argparse
 import os
 import sys
 from importlib import import_module
-from importlib.metadata import version
 from typing import NamedTuple
 
 from analysis.errors import InputError
@@ -45,18 +44,33 @@ def main() -> None:
     except BrokenPipeError:
         sys.exit(141)
     except OSError as error:
-        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        sys.exit(
+            f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error.strerror or error}"
+        )
     except ModuleNotFoundError as error:
         if error.name not in MODEL_PACKAGES:
             raise
         sys.exit('error: This needs a model. Install the models extra: pip install ".[models]" in the checkout.')
     except KeyboardInterrupt:
         sys.exit(130)
+    except Exception as error:
+        if not _is_outage(error):
+            raise
+        cause = str(error).partition("\n")[0]
+        sys.exit(f"error: The database is full, damaged or unreachable ({cause}). Run `clinstudy doctor`.")
+
+
+def _is_outage(error: Exception) -> bool:
+    from django.db import DatabaseError, InterfaceError, OperationalError
+
+    return isinstance(error, OperationalError | InterfaceError) or type(error) is DatabaseError
 
 
 def dispatch(argv: list[str]) -> None:
     name = argv[0] if argv else "--help"
     if name == "--version":
+        from importlib.metadata import version
+
         print(version("clinstudy"))
     elif name in ("-h", "--help"):
         print("usage: clinstudy COMMAND [--help]\n")

@@ -1,13 +1,12 @@
 """Settings come from the environment. With nothing set, all state lives under CLINSTUDY_HOME."""
 
-import json
 import os
 from typing import Any
 from urllib.parse import urlsplit
 
 import dj_database_url
 
-from clinstudy import paths
+from clinstudy import environment, paths
 from clinstudy.access.settings import *  # noqa: F403
 from clinstudy.api.settings import *  # noqa: F403
 
@@ -71,7 +70,7 @@ USE_I18N = False
 TIME_ZONE = "UTC"
 
 database: dict[str, Any] = dict(
-    dj_database_url.parse(os.environ["DATABASE_URL"])
+    environment.parsed("DATABASE_URL", dj_database_url.parse, "an address such as postgres://user:password@host/name")
     if os.environ.get("DATABASE_URL")
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": str(HOME / "clinstudy.sqlite3")}
 )
@@ -85,12 +84,13 @@ if database["ENGINE"].endswith("sqlite3"):
     database["TEST"] = {"NAME": str(HOME / "test.sqlite3")}  # a file, so that other processes can share it
 else:
     database["CONN_HEALTH_CHECKS"] = True
+    database["OPTIONS"] = {"connect_timeout": 10} | database.get("OPTIONS", {})
 DATABASES = {"default": database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # CLINSTUDY_S3 holds django-storages' S3 options as JSON, such as {"bucket_name": "clinstudy"}.
 STORAGES = {
-    "default": {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": json.loads(os.environ["CLINSTUDY_S3"])}
+    "default": {"BACKEND": "clinstudy.operations.bucket.Bucket", "OPTIONS": environment.json_object("CLINSTUDY_S3")}
     if os.environ.get("CLINSTUDY_S3")
     else {"BACKEND": "clinstudy.files.DurableStorage"},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
@@ -98,12 +98,12 @@ STORAGES = {
 MEDIA_ROOT = HOME / "files"
 
 BROKER_URL = os.environ.get("CELERY_BROKER_URL") or "filesystem://"
-LEASE_SECONDS = float(os.environ.get("CLINSTUDY_LEASE_SECONDS", 60))
-BATCH_SIZE = int(os.environ.get("CLINSTUDY_BATCH_SIZE", 0)) or None  # chosen from free memory if unset
-MAX_UPLOAD_BYTES = int(os.environ.get("CLINSTUDY_MAX_UPLOAD_MB", 256)) * 2**20
+LEASE_SECONDS = environment.whole("CLINSTUDY_LEASE_SECONDS", 60)
+BATCH_SIZE = environment.whole("CLINSTUDY_BATCH_SIZE", 0) or None  # chosen from free memory if unset
+MAX_UPLOAD_BYTES = environment.whole("CLINSTUDY_MAX_UPLOAD_MB", 256) * 2**20
 
 EMAIL_HOST = os.environ.get("EMAIL_HOST", "")  # without it, the console shows links to pass on by hand
-EMAIL_PORT = int(os.environ.get("EMAIL_PORT", 587))
+EMAIL_PORT = environment.whole("EMAIL_PORT", 587)
 EMAIL_HOST_USER = os.environ.get("EMAIL_HOST_USER", "")
 EMAIL_HOST_PASSWORD = os.environ.get("EMAIL_HOST_PASSWORD", "")
 EMAIL_USE_TLS = os.environ.get("EMAIL_USE_TLS", "1").lower() not in ("0", "false", "no")

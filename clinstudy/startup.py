@@ -22,14 +22,14 @@ def start() -> None:
         connection.ensure_connection()
     except DatabaseError as error:
         raise InputError(f"The database cannot be reached: {str(error).splitlines()[0]}") from error
-    if not _up_to_date():
+    if not up_to_date():
         from django.core.management import call_command
 
         with _alone():
             call_command("migrate", verbosity=0, skip_checks=True)
 
 
-def _up_to_date() -> bool:
+def up_to_date() -> bool:
     """Compares file names with the applied migrations, which is far quicker than loading them."""
     from django.apps import apps
 

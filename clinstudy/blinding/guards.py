@@ -128,6 +128,18 @@ def installed(using: str = "default") -> list[str]:
         return [name for (name,) in cursor.fetchall()]
 
 
+def missing() -> set[str]:
+    """The triggers that should be at work, and are not."""
+    connection = connections["default"]
+    statements = (text for guard in GUARDS for text in _statements(guard, connection.vendor))
+    wanted = {text.split()[2] for text in statements if text.startswith("CREATE TRIGGER")}
+    if connection.vendor == "sqlite":
+        return wanted - set(installed())
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT tgname FROM pg_trigger WHERE tgenabled IN ('O', 'A') AND pg_table_is_visible(tgrelid)")
+        return wanted - {name for (name,) in cursor.fetchall()}
+
+
 def lift(using: str = "default", **_: Any) -> None:
     connection = connections[using]
     drop = "DROP TRIGGER {}" if connection.vendor == "sqlite" else "DROP FUNCTION {} CASCADE"
