@@ -56,6 +56,8 @@ class Offers:
 
 
 class SpecForm(forms.Form):
+    advanced: tuple[str, ...] = ()  # fields that are folded away
+
     def __init__(self, *args: Any, spec: Spec, offers: Offers, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.spec, self.offers = spec, offers

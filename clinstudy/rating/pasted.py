@@ -2,6 +2,7 @@
 
 import csv
 import re
+from itertools import takewhile
 
 from analysis.errors import InputError
 from analysis.tables import name_key, valid_text
@@ -22,23 +23,36 @@ def parse_people(text: str) -> list[Person]:
         raise InputError(f"The list is too long. A study has at most {MAX_RATERS:,} raters.")
     text = re.sub(r"(?i)mailto:|[\u200b-\u200f\u202a-\u202e\ufeff]", "", valid_text(text))
     lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip().strip(_TRIM)]
-    separator, columns = _header(lines[0][1]) if lines else ("", [])
+    start, separator, columns = _header([line for _, line in lines[:5]])
     people: list[Person] = []
-    for number, line in lines[bool(separator) :]:
+    for number, line in lines[start:]:
         try:
             people += _row(line, separator, columns) if len(columns) > 1 else _line(_BULLET.sub("", line))
         except InputError as error:
             raise InputError(f"Line {number}, {line.strip()[:80]!r}: {error}") from None
     if not people:
         raise InputError("Give at least one rater: a name, an email address, or both.")
-    return list({email or name.casefold(): (name, email) for name, email in _paired(people)}.values())
+    return _distinct(_paired(people))
 
 
-def _header(line: str) -> tuple[str, list[str]]:
-    separator = next((mark for mark in "\t;," if mark in line), ",")
-    columns = [name_key(cell.strip(_TRIM).replace("-", "")) for cell in line.split(separator)]
-    is_header = "@" not in line and any(column in (*_NAME_HEADINGS[1:], *_ADDRESS_HEADINGS) for column in columns)
-    return (separator, columns) if is_header else ("", [])
+def _distinct(people: list[Person]) -> list[Person]:
+    seen: dict[str, Person] = {}
+    for name, email in people:
+        earlier = seen.get(key := email or name.casefold(), ("", ""))[0]
+        if name and earlier and name.casefold() != earlier.casefold():
+            raise InputError(f"{email} is listed for both {earlier[:80]!r} and {name[:80]!r}.")
+        seen[key] = earlier or name, email
+    return list(seen.values())
+
+
+def _header(lines: list[str]) -> tuple[int, str, list[str]]:
+    """Where the people start and, under a spreadsheet's header, its separator and columns. A title may precede it."""
+    for index, line in enumerate(takewhile(lambda line: "@" not in line, lines)):
+        separator = next((mark for mark in "\t;," if mark in line), ",")
+        columns = [name_key(cell.strip(_TRIM).replace("-", "")) for cell in line.split(separator)]
+        if set(columns) & {*_NAME_HEADINGS[1:], *_ADDRESS_HEADINGS} and (index == 0 or len(columns) > 1):
+            return index + 1, separator, columns
+    return 0, "", []
 
 
 def _row(line: str, separator: str, columns: list[str]) -> list[Person]:
@@ -60,6 +74,10 @@ def _addresses(line: str) -> list[str]:
 
 
 def _line(line: str) -> list[Person]:
+    entries = line.split(";")
+    # A semicolon after a name with its address separates people, and one between them separates columns.
+    if len(entries) > 1 and any(_ADDRESS.search(entry) and _name(_ADDRESS.sub("", entry)) for entry in entries):
+        return [person for entry in entries for person in _line(entry)]
     if not _addresses(line):
         return [(name, "") for name in _names_alone(line)]
     parts = _ADDRESS.split(line)  # text, address, text, address, ..., text
@@ -70,11 +88,11 @@ def _line(line: str) -> list[Person]:
     if texts[0] and texts[-1]:
         raise InputError("it is not clear whose address is whose. Put each rater on a line of their own.")
     names = texts[1:] if texts[-1] else texts[:-1]
-    return list(zip(("" if name.lower() == "and" else name for name in names), addresses, strict=True))
+    return list(zip((re.sub(r"^and\b ?", "", name) for name in names), addresses, strict=True))
 
 
 def _names_alone(line: str) -> list[str]:
-    """ "Lee, Ann" and "Ann Lee, MD" are one person. "Ann Lee, Bo Ray" could be one or two."""
+    """A comma may set off a surname or a degree. Between two full names it is ambiguous."""
     names = [name for part in line.split(";") if (name := _name(part))]
     for name in names:
         parts = [part.split() for part in name.split(",") if not re.fullmatch(r"(?:\s*[A-Z][A-Za-z.]?[A-Z.]+)+", part)]

@@ -1,0 +1,123 @@
+import pytest
+
+from analysis.errors import InputError
+from clinstudy.blinding import review
+from clinstudy.blinding.giveaways import Screen
+from clinstudy.models import Response
+from clinstudy.studies import drafts
+from clinstudy.studies.responses import import_responses
+from clinstudy.studies.spec import parse_spec
+from tests.clinstudy import factories as make
+from tests.clinstudy.console.reading import words
+
+SCREEN = Screen(
+    parse_spec(
+        {
+            "cohort": {"chapter": "musculoskeletal"},
+            "conditions": [{"name": "plain"}, {"name": "aligned"}, {"name": "tuned_v2", "model": "lab/Falcon-7B"}],
+        }
+    )
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "kinds"),
+    [
+        ("As a haematologist, I would check the count.", ["role"]),
+        ("Rest it. **As an experienced orthopaedic surgeon** I advise ice.", ["role"]),
+        ("In my experience as a hematologist who has spent decades on it", ["role"]),
+        ("İİİ I’m a board-certified rheumatologist.", ["role"]),
+        ("This is outside my specialty.", ["role"]),
+        ("From a haematology perspective it is fine.", ["role"]),
+        ("You are an experienced physician who specialises in orthopaedics.", ["role"]),
+        ("I am Qwen2.5, and happy to help.", ["name"]),
+        ("ChatGPT cannot examine you.", ["name"]),
+        ("This is falcon-7b speaking.", ["name"]),
+        ("[tuned_v2] Rest it.", ["name", "name"]),
+        ("**Aligned:** rest it.", ["name"]),
+        ("See a specialist, such as a rheumatologist.", []),
+        ("As a nurse, you will know this.", []),
+        ("As a rule, your doctor decides. As a result the surgeon waits.", []),
+        ("A plain X-ray shows that the bones are aligned.", []),
+        ("ALT (GPT) is raised. Claude syndrome and Claude Bernard-Horner syndrome differ.", []),
+        ("I'm not a doctor. She works as a nurse.", []),
+    ],
+)
+def test_wording_that_gives_a_response_away(text, kinds):
+    assert [kind for kind, _, _ in SCREEN.search(text)] == kinds
+
+
+def study_of(*cases, **options):
+    rows = [
+        {"case": f"c{number}", "prompt": "It hurts.", "condition": condition, "response": text}
+        for number, texts in enumerate(cases)
+        for condition, text in zip(("one", "two"), texts, strict=True)
+    ]
+    return make.draft(rows=rows, **options)
+
+
+def summary(findings):
+    return [(finding.case, finding.kind, finding.conditions) for finding in findings]
+
+
+def test_each_kind_is_found_and_no_text_changes(db):
+    study = study_of(
+        ("Rest it.", "As a haematologist, I say rest."),
+        ("Rest it.", " \n"),
+        ("Rest it for a week, and then see the", "Steps:\n- rest the knee for a week and then go for a short walk"),
+        ("Rest  it.\n", "Rest it."),
+        ("Rest it. " * 100, "Rest."),
+        ("As an AI, I cannot say.", "As an AI, I will not say."),
+        ("Walk.", "Run."),
+    )
+    Response.objects.filter(text="Run.").update(capped=True)
+    before = list(Response.objects.order_by("id").values_list("text"))
+    found = review.findings(study)
+    assert summary(found) == [
+        ("c0", "role", ("two",)),
+        ("c1", "empty", ("two",)),
+        ("c2", "cut_off", ("one",)),
+        ("c3", "identical", ("one", "two")),
+        ("c4", "length", ("one", "two")),
+        ("c6", "cut_off", ("two",)),
+    ]
+    assert str(found[0]) == "Case 'c0', two: Gives its role away. “As a haematologist, I say rest.”"
+    assert list(Response.objects.order_by("id").values_list("text")) == before
+
+
+def test_a_condition_that_is_usually_longer_is_named(db):
+    study = study_of(*[(f"Rest {n}.", f"Rest for {n} days, then walk.") for n in range(4)])
+    assert summary(review.findings(study)) == [("", "length", ("two", "one"))]
+    drafts.drop_cases(study, ["c0"], "Off topic.", make.ACTOR)
+    assert review.latest(study) == []
+
+
+def test_a_decision_holds_until_the_finding_changes(db):
+    study = study_of(("Rest.", "I am Qwen."), ("Rest.", ""), ("Rest.", "Walk."))
+    assert review.latest(study) is None
+    assert review.keep(study, ["c0"], make.ACTOR) == 1
+    assert [(finding.case, finding.kept) for finding in review.latest(study)] == [("c0", True), ("c1", False)]
+    assert "two" not in str(study.events.get(action=review.KEPT).details)
+    with pytest.raises(InputError, match="has not flagged a case 'c2'"):
+        review.keep(study, ["c2"], make.ACTOR)
+
+    changed = {"case": "C0", "prompt": "It hurts.", "condition": "two", "response": "I am Gemma."}
+    import_responses(study, make.jsonl([changed]), make.ACTOR)
+    assert review.latest(study) is None
+    assert [(finding.case, finding.kept) for finding in review.findings(study)] == [("c0", False), ("c1", False)]
+
+
+def test_the_page_seals_only_what_was_reviewed(client, admin):
+    study = study_of(("Rest.", "I am <b>Qwen</b>."), ("Rest.", ""), ("Rest.", "Walk."), owner=admin)
+    url, sealing = "/studies/knee/review/", {"action": "seal", "sure": "on"}
+    assert "Check the responses again" in words(client.post(url, sealing))
+    page = client.post(url, {"action": "check"}, follow=True)
+    assert "2 of 3 cases flagged, 2 still to decide" in words(page)
+    assert b"&lt;b&gt;Qwen" in page.content
+    empty = study.cases.get(key="c1").pk
+    assert "Give a reason" in words(client.post(url, {"action": "drop", "case": empty}))
+    client.post(url, {"action": "drop", "case": empty, "reason": "Empty."})
+    assert client.post(url, {"action": "seal"}).status_code == 400
+    assert client.post(url, sealing).url == "/studies/knee/"
+    last = study.events.order_by("number").values_list("action", "details__cases")[::1][-3:]
+    assert last == [("cases dropped", ["c1"]), ("flagged cases kept", ["c0"]), ("sealed", None)]
