@@ -76,7 +76,9 @@ def describe(verdict: "Verdict") -> list[str]:
         results = verdict.analysis.results
         lines += ["", f"Primary result: {results['primary']['sentence']}"]
         if simulated := results["simulated_raters"]:
-            lines.append(f"These raters are simulated, so this is no finding about clinicians: {', '.join(simulated)}.")
+            lines.append(
+                f"This is no finding about clinicians. The study has simulated raters: {', '.join(simulated)}."
+            )
         lines += ["", "Not proven:", *(f"- {each}" for each in verdict.unproven), "", "The bundle verifies."]
     return lines
 

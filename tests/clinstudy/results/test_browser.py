@@ -42,7 +42,7 @@ def test_from_link_to_rating_to_unsealing_to_the_tables(page, site, monkeypatch)
     study = factories.draft(rows=factories.response_rows(CASES), owner=admin, cohort={"chapter": "musculoskeletal"})
     studies.add_traces(study)
     with monkeypatch.context() as patch:
-        patch.setattr("secrets.token_hex", lambda size: "5e" * size)  # so that the layouts are sure to differ
+        patch.setattr("secrets.token_hex", lambda size: "51" * size)  # so that the layouts are sure to differ
         seal(study, ACTOR)
     raters = [factories.rater(study) for _ in range(2)]
     first, second = (dict(rater.assignments.values_list("case", "conditions")) for rater in raters)
