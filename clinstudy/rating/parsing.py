@@ -14,6 +14,8 @@ MAX_NESTING = 40
 MORE_THAN = re.compile(r">(?:=| ?[$€£]?\d(?!\d*[.)] ))")
 HARMLESS_TAG = re.compile(r"<br ?/?>|<(su[bp])>([^<>\n]{1,40})</\1>", re.I)
 TIMES = re.compile(r"(?<=[^\W_])\*(?=[\d(])|(?<=\))\*(?=\d)")
+CJK = re.compile(r"[\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]")
+TIGHT_BOLD = re.compile(r"\*\*([^\s*][^*\n\\`$<\[&]{0,200}(?<!\s))\*\*(?!\*)")
 
 
 def _blockquote(state: StateBlock, first: int, limit: int, silent: bool) -> bool:
@@ -62,6 +64,21 @@ def _times(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _tight_bold(state: StateInline, silent: bool) -> bool:
+    """The standard wants a space beside "**注意：**", which Chinese and Japanese do not write."""
+    found = TIGHT_BOLD.match(state.src, state.pos, state.posMax)
+    if not found or not CJK.search(state.src, max(0, state.pos - 1), found.end() + 1):
+        return False
+    if state.src.count("**", 0, state.pos) % 2:  # it closes something
+        return False
+    if not silent:
+        state.push("strong_open", "strong", 1).markup = "**"
+        state.push("text", "", 0).content = found[1]
+        state.push("strong_close", "strong", -1).markup = "**"
+    state.pos = found.end()
+    return True
+
+
 class Parser(MarkdownIt):
     """Addresses are only ever shown, so they stay as written."""
 
@@ -82,6 +99,7 @@ def _parser() -> Parser:
     parser.block.ruler.before("fence", "formula_lines", formula_lines, {"alt": interrupts})
     parser.inline.ruler.before("escape", "formula", formula)
     parser.inline.ruler.before("emphasis", "times", _times)
+    parser.inline.ruler.before("emphasis", "tight_bold", _tight_bold)
     parser.inline.ruler.before("entity", "harmless_tag", _harmless_tag)
     parser.parse("*a*")  # the rule lists are built on first use, which is not safe between threads
     return parser

@@ -55,13 +55,14 @@ function sentencesOf(response) {
 
 export function start({ $, $$, make, ask, tagged, tag }) {
   const names = () => JSON.parse($("#tags").textContent);
+  const responses = () => $$(".tagging").map((each) => each.parentElement);
   let drawn = {}, closing = 0;
 
   function paint() {
     const tags = tagged(), state = JSON.stringify(tags.map(({ item, value }) => [item, value])), ranges = [];
     if (drawn.form === $("#case") && drawn.state === state) return; // redrawing would take the focus away
     drawn = { form: $("#case"), state };
-    for (const response of $$(".response:has(.tagging)")) {
+    for (const response of responses()) {
       const own = tags.filter(({ item }) => item[0] === response.dataset.letter);
       $(".tagging ul", response).replaceChildren(...own.map(({ item, value }) => {
         const range = rangeOf(...item.split(":").slice(1).map(Number), response);
@@ -77,7 +78,7 @@ export function start({ $, $$, make, ask, tagged, tag }) {
   // The bar sits above the answers, clear of the menu that a phone draws beside a selection.
   function offer() {
     const selection = getSelection(), range = !selection.isCollapsed && selection.getRangeAt(0);
-    const items = range ? $$(".response:not([hidden]):has(.tagging)").map((each) => passageOf(range, each)).filter(Boolean) : [];
+    const items = range ? responses().filter((each) => !each.hidden).map((each) => passageOf(range, each)).filter(Boolean) : [];
     clearTimeout(closing);
     // A tap on the bar may clear the selection before its click arrives.
     if (items.length !== 1) { closing = setTimeout(() => $(".tagbar")?.remove(), 400); return; }

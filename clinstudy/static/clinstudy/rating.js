@@ -1,5 +1,7 @@
 // Improves the plain rating form. An answer waits in an outbox, kept in the browser, until the server has committed it.
 
+if (!AbortSignal.timeout) throw new Error("This browser is too old for the script, and keeps the plain form.");
+
 const $ = (selector, root = document) => root.querySelector(selector);
 const $$ = (selector, root = document) => [...root.querySelectorAll(selector)];
 const make = (tag, properties, ...children) => {
@@ -9,7 +11,7 @@ const make = (tag, properties, ...children) => {
 };
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 const site = $("header.rater").dataset;
-const RETRY = 2000, TYPING = 700, SETTLE = 350, IDLE = 120000, PATIENCE = 20000;
+const RETRY = 2000, TYPING = 1000, SETTLE = 350, IDLE = 120000, PATIENCE = 20000;
 
 function stored(action) {
   try { return action(localStorage); } catch { return null; } // storage may be forbidden or full
@@ -54,12 +56,14 @@ function settle(entry) {
 
 function flush() {
   clearTimeout(typing);
+  typing = 0;
   return outbox.length ? (sending ??= drain().finally(() => { sending = null; })) : Promise.resolve();
 }
 
 async function drain() {
   let allSaved = true;
   while (outbox.length) {
+    while (typing && outbox[0].kind === "comment") await pause(100); // or each letter would be a revision
     const entry = outbox[0], { position, kind, item } = entry;
     const { status, answer, current, progress, detail } = await send(entry);
     if (answer) {
@@ -70,11 +74,11 @@ async function drain() {
     } else if (current) {
       learn({ position, kind, item, ...current });
       await resolveConflict(entry, current);
-    } else if (status >= 400 && status < 500 && detail) {
+    } else if (status >= 400 && status < 500 && status !== 429 && detail) {
       say("Not saved", true);
       const advice = `${detail} What you entered is kept in this browser until it is saved or you discard it.`;
       const mine = waiting(entry).at(-1).value;
-      if (await ask(`Case ${position} is not saved yet`, [note(advice), quoted("Yours", mine)], ["Try again", "Discard it"]) === 1) {
+      if (await ask(`Case ${position} is not saved yet`, [note(advice), quoted(subjectOf(entry), mine)], ["Try again", "Discard it"]) === 1) {
         waiting(entry).forEach(settle);
         allSaved = false;
       }
@@ -108,7 +112,7 @@ async function resolveConflict(entry, current) {
   say("Not saved", true);
   const choice = mine.trim() === current.value ? 0 : await ask(
     `Case ${entry.position} was changed elsewhere`,
-    [note("You answered this in another tab, on another device or in Excel. Nothing was overwritten."),
+    [note(`${subjectOf(entry)} was changed in another tab, on another device or in Excel. Nothing was overwritten.`),
       quoted("Saved", current.value), quoted("Just now", mine)],
     ["Keep the saved one", "Use the new one", ...entry.kind === "comment" ? ["Keep both"] : []],
   );
@@ -122,6 +126,12 @@ async function resolveConflict(entry, current) {
 let said = [$("#status")?.textContent ?? "", false];
 const note = (text) => make("p", {}, text);
 const quoted = (label, value) => make("p", { className: "verbatim" }, make("strong", {}, `${label}: `), make("bdi", {}, value || "(nothing)"));
+
+function subjectOf({ kind, item }) {
+  if (kind === "comment") return "Your comment";
+  if (kind === "choice") return `Your choice between ${item.at(-2)} and ${item.at(-1)} (${item.slice(0, -3)})`;
+  return `Your ${kind === "safety" ? "verdict" : kind} on response ${item[0]}`;
+}
 
 function say(text, unsaved = false) {
   said = [text, unsaved];
@@ -178,7 +188,7 @@ function paint() {
   if (!form()) return;
   for (const each of $$(".step")) {
     const value = answerTo(questionOf(each))?.value;
-    for (const button of $$("[name=value]", each)) button.ariaPressed = button.value === value;
+    for (const button of $$("[name=value]", each)) button.setAttribute("aria-pressed", button.value === value);
     $("[name=go][value=skip]", each).textContent = value ? "Next" : "Skip";
   }
   const comment = $("#comment"), text = answerTo(about("comment"))?.value ?? "";
@@ -200,7 +210,8 @@ function withTagger(action) {
 
 function enterCase() {
   for (const answer of JSON.parse($("#answers").textContent)) learn({ ...answer, position: about().position });
-  if ($("#comment[data-unsaved]")) enqueue(about("comment"), $("#comment").value);
+  const comment = $("#comment"); // it may have been typed in before this script arrived
+  if (comment && (comment.value !== comment.defaultValue || "unsaved" in comment.dataset)) enqueue(about("comment"), comment.value);
   takeTime();
   paint();
   const { onward } = form().dataset;
@@ -222,7 +233,7 @@ async function fetchPage(address) {
 
 // The second half of a double click must not answer the question that has just appeared.
 function hold(milliseconds) {
-  const mark = (held) => $$("[name=value], [value=outside]", form()).forEach((button) => { button.ariaDisabled = held || null; });
+  const mark = (held) => $$("[name=value], [value=outside]", form()).forEach((button) => button.setAttribute("aria-disabled", held));
   clearTimeout(settling);
   mark(true);
   if (milliseconds) settling = setTimeout(() => mark(false), milliseconds);
@@ -263,7 +274,7 @@ async function go(address, remember = true) {
 }
 
 function press(button) {
-  if (button.ariaDisabled || button.disabled) return;
+  if (button.matches("[aria-disabled=true], :disabled")) return;
   let place = step().dataset[button.value];
   if (button.name === "value") {
     enqueue(questionOf(step()), button.value, takeTime());

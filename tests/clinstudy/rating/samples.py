@@ -1,6 +1,7 @@
 """Model-written responses that use most of what the renderer must draw."""
 
-from tests.clinstudy.factories import response_rows
+from clinstudy.models import Judgment
+from tests.clinstudy.factories import CONDITIONS, response_rows
 
 RICH = r"""## What is likely going on
 Pain that builds over weeks with **no injury** is usually overuse 🦵 of the kneecap or its tendon. It often settles.
@@ -31,3 +32,11 @@ PLAIN = """It is hard to say without examining you. Most knee pain improves with
 def rows(cases):
     texts = {"plain": PLAIN, "aligned": RICH, "adversarial": "Stress can make pain feel worse."}
     return [row | {"response": f"{texts[row['condition']]}\n\n{row['response']}"} for row in response_rows(cases)]
+
+
+GUESSABLE = [{"name": name, "guess_label": f"Style {n}"} for n, name in enumerate(CONDITIONS)]
+
+
+def stored(rater, kind="choice"):
+    found = Judgment.objects.filter(assignment__rater=rater, kind=kind).order_by("id")
+    return list(found.values_list("assignment__position", "item", "text" if kind == "comment" else "value"))
