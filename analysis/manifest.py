@@ -19,6 +19,8 @@ def rank_predictors(names: Iterable[str]) -> list[str]:
 
 
 def response_entry(response: Mapping[str, Any], predictors: Sequence[str]) -> dict[str, Any]:
+    # PostgreSQL gives a large float back as an integer, which canonical JSON refuses.
+    scores = {name: float(score) for name, score in response["scores"].items() if score is not None}
     return {
         "text_sha256": sha256(response["text"]),
         "prompt_sha256": sha256(response["prompt"]),
@@ -26,7 +28,7 @@ def response_entry(response: Mapping[str, Any], predictors: Sequence[str]) -> di
         "model": response["model"],
         "seed": response["seed"],
         "capped": response["capped"],
-        "scores": {name: response["scores"].get(name) for name in predictors},
+        "scores": {name: scores.get(name) for name in predictors},
     }
 
 
