@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import timedelta
+from typing import Any
 
 from allauth.account.models import EmailAddress
 from allauth.mfa.models import Authenticator
@@ -18,7 +19,7 @@ from analysis.tables import valid_text
 from clinstudy.access.members import adopt_studies, refuse_rater
 from clinstudy.addresses import absolute
 from clinstudy.blinding import audit
-from clinstudy.models.access import SignInLink
+from clinstudy.models.access import Invitation, SignInLink
 
 LINK_HOURS = 24
 
@@ -83,6 +84,18 @@ def set_email(user: User, email: str) -> None:
     user.refresh_from_db()
 
 
+def set_password(user: User, password: str) -> None:
+    """Unused sign-in links end with the old password, since one may lie in a terminal or a log."""
+    user.set_password(password)
+    user.save(update_fields=["password"])
+    SignInLink.objects.filter(user=user).delete()
+
+
+def staff_actor(user: Any) -> str:
+    """Names whoever makes an invitation that belongs to no study."""
+    return f"account {user.pk}"
+
+
 def sign_in_link(user: User) -> str:
     """Stands in for the password, once. Only the command line issues these."""
     token, now = secrets.token_urlsafe(24), timezone.now()
@@ -117,6 +130,7 @@ def set_enabled(user: User, enabled: bool) -> None:
     with transaction.atomic():
         user.is_active = enabled
         user.save(update_fields=["is_active"])
+        Invitation.objects.filter(study=None, invited_by=staff_actor(user)).delete()
         for member in user.memberships.filter(active=True).order_by("study"):
             action = "account enabled" if enabled else "account disabled"
             audit.record(member.study, audit.COMMAND_LINE, action, member=member.number)

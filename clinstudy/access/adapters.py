@@ -1,16 +1,21 @@
 """Where django-allauth defers to this product's rules."""
 
+import logging
+from functools import wraps
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from django.contrib.auth.models import User
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from clinstudy.access import accounts, invitations, mail, tokens
+from clinstudy.access.decorators import View
 from clinstudy.addresses import absolute
 from clinstudy.middleware import refusal
+
+log = logging.getLogger(__name__)
 
 
 class AccountAdapter(DefaultAccountAdapter):
@@ -28,11 +33,33 @@ class AccountAdapter(DefaultAccountAdapter):
 
     def set_password(self, user: User, password: str) -> None:
         """Reached only by a reset, which is how someone takes an account back. Tokens made before it end."""
-        super().set_password(user, password)
+        accounts.set_password(user, password)
         tokens.revoke_all(user)
 
 
+def _provider_failed(request: HttpRequest, error: Exception | None) -> HttpResponse:
+    if error:
+        log.error("The OpenID Connect provider failed: %s", type(error).__name__)
+    return refusal(request, "The provider could not sign you in, or you cancelled. Try again, or use a password.", 401)
+
+
+def provider_view(view: View) -> View:
+    """allauth lets a failure to reach the provider through, and it would be taken for a fault of the disk."""
+
+    @wraps(view)
+    def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        try:
+            return view(request, **arguments)
+        except OSError as error:
+            return _provider_failed(request, error)
+
+    return guarded
+
+
 class ProviderAdapter(DefaultSocialAccountAdapter):
+    def on_authentication_error(self, request: HttpRequest, *_: Any, exception: Any = None, **details: Any) -> None:
+        raise ImmediateHttpResponse(_provider_failed(request, exception))
+
     def pre_social_login(self, request: HttpRequest, sociallogin: Any) -> None:
         """Admits an identity seen before, or one whose confirmed address has an account or an invitation."""
         if sociallogin.state.get("process", "login") != "login":

@@ -8,7 +8,7 @@ from clinstudy.models import Member
 
 class PlainForm(forms.Form):
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, label_suffix="", **options)
+        super().__init__(*arguments, **options | {"label_suffix": ""})
 
 
 def password_field(label: str, autocomplete: str = "new-password", **options: Any) -> forms.CharField:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from analysis.errors import InputError
@@ -42,7 +42,7 @@ def invite(email: str, actor: str, study: Study | None = None, role: str = "", *
             if study.members.filter(active=True, user__email__iexact=email).exists():
                 raise InputError(f"{email} is already a member.")
             audit.record(study, actor, "member invited", role=str(role))
-        Invitation.objects.filter(email=email, study=study).delete()
+        Invitation.objects.filter(Q(email=email, study=study) | Q(expires_at__lte=timezone.now())).delete()
         invitation = Invitation.objects.create(
             token_sha256=accounts.token_hash(token),
             email=email,

@@ -58,8 +58,13 @@ def _by_invitation(request: HttpRequest, invitation: Invitation) -> HttpResponse
             user.password = password
             user.save(update_fields=["password"])
         return _sign_in(request, user, destination)
-    context = {"email": invitation.email, "purpose": invitations.purpose(invitation), "form": form}
-    context |= {"theirs": account == request.user, "provider": settings.OIDC_NAME}
+    context = {
+        "email": invitation.email,
+        "purpose": invitations.purpose(invitation),
+        "form": form,
+        "theirs": account == request.user,
+        "provider": settings.OIDC_NAME,
+    }
     return render(request, "access/invitation.html", context)
 
 

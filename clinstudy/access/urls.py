@@ -4,6 +4,7 @@ from django.conf import settings
 from django.urls import include, path
 
 from clinstudy.access import joining, mail, views
+from clinstudy.access.adapters import provider_view
 
 # Not allauth's pages for signing up or for managing addresses: accounts come by invitation, and have one address.
 FROM_ALLAUTH = {
@@ -34,11 +35,9 @@ urlpatterns = [
     path("accounts/2fa/", include("allauth.mfa.urls")),
 ]
 if settings.OIDC_NAME:
-    from allauth.socialaccount.providers.openid_connect import views as provider
-    from allauth.socialaccount.views import login_cancelled
+    from allauth.socialaccount.providers.openid_connect.views import callback, login
 
     urlpatterns += [
-        path("accounts/oidc/<provider_id>/login/", provider.login, name="openid_connect_login"),
-        path("accounts/oidc/<provider_id>/login/callback/", provider.callback, name="openid_connect_callback"),
-        path("accounts/oidc/cancelled/", login_cancelled, name="socialaccount_login_cancelled"),
+        path("accounts/oidc/<provider_id>/login/", provider_view(login), name="openid_connect_login"),
+        path("accounts/oidc/<provider_id>/login/callback/", provider_view(callback), name="openid_connect_callback"),
     ]

@@ -22,8 +22,6 @@ from clinstudy.access.joining import came_by_link
 from clinstudy.access.roles import ADMIN
 from clinstudy.models import Member, Study
 
-STAFF = "staff"  # the actor of an invitation that belongs to no study
-
 
 @require_safe
 def health(request: HttpRequest) -> HttpResponse:
@@ -68,8 +66,7 @@ def account(request: HttpRequest) -> HttpResponse:
     if form.errors:
         return _account_page(request, credentials=form)
     if form.cleaned_data["password"]:
-        user.set_password(form.cleaned_data["password"])
-        user.save(update_fields=["password"])
+        accounts.set_password(user, form.cleaned_data["password"])
         update_session_auth_hash(request, user)
     messages.success(request, f"Saved. You sign in as {user.email}.")
     return redirect("account")
@@ -114,13 +111,16 @@ def _invite(request: HttpRequest, form: InviteForm, actor: str, study: Study | N
 @staff_view
 @require_POST
 def invite_staff(request: HttpRequest) -> HttpResponse:
-    return _account_page(request, **_invite(request, InviteForm(request.POST, prefix="invite"), STAFF))
+    form = InviteForm(request.POST, prefix="invite")
+    return _account_page(request, **_invite(request, form, accounts.staff_actor(request.user)))
 
 
 @staff_view
 @require_POST
 def withdraw_staff_invitation(request: HttpRequest, number: int) -> HttpResponse:
-    invitations.withdraw(get_object_or_404(invitations.live(), study=None, pk=number), STAFF)
+    invitations.withdraw(
+        get_object_or_404(invitations.live(), study=None, pk=number), accounts.staff_actor(request.user)
+    )
     return redirect("account")
 
 

@@ -11,11 +11,11 @@ from analysis.bundle.records import CLOSING, SEAL
 from analysis.errors import InputError
 from clinstudy.api.routes import ADMIN, FILE, MEMBER, STUDY, Call, Routes
 from clinstudy.api.shapes import Count, flag, shape, texts, whole
-from clinstudy.blinding import exclusions, preregistration, review, seal, unseal
+from clinstudy.blinding import audit, exclusions, preregistration, review, seal, unseal
 from clinstudy.models import Exclusion
 from clinstudy.rating import oversight
 from clinstudy.results import closing, timestamps
-from clinstudy.studies.states import DRAFT, SEALED, require
+from clinstudy.studies.states import DRAFT, SEALED, UNSEALED, require
 
 route = Routes("Sealing and unsealing")
 
@@ -106,6 +106,7 @@ def get_receipt(call: Call, kind: str) -> dict[str, Any]:
 def download_preregistration(call: Call) -> FileResponse:
     """The pre-registration document"""
     content = BytesIO(preregistration.html(call.study).encode())
+    audit.record(call.study, call.actor, "pre-registration downloaded")
     return FileResponse(content, as_attachment=True, filename=f"{call.study.slug}-preregistration.html")
 
 
@@ -131,6 +132,7 @@ def open_or_close_rating(call: Call) -> None:
 @route("GET", STUDY + "comments/", ADMIN, gives=Comment, paged=True)
 def list_comments(call: Call) -> Any:
     """The raters' comments, newest first, without their choices"""
+    require(call.study, SEALED, UNSEALED)
     return oversight.comments(call.study)
 
 

@@ -3,12 +3,16 @@
 from typing import Any
 
 from django.db.models import Q
+from django.shortcuts import get_object_or_404
 from rest_framework.fields import BooleanField, CharField, ChoiceField, FileField, FloatField, IntegerField, ListField
 
+from clinstudy.access.previews import preview_texts
+from clinstudy.api.rating import Contents
 from clinstudy.api.routes import ADMIN, MEMBER, STUDY, Call, Routes
 from clinstudy.api.shapes import Count, Criterion, JobStatus, Message, flag, shape, text, texts
 from clinstudy.jobs import generation
 from clinstudy.models import Case, Response
+from clinstudy.rating import showing
 from clinstudy.studies import drafts, responses
 from clinstudy.studies.downloads import OFFICIAL
 from clinstudy.studies.states import DRAFT, UNSEALED, WrongState
@@ -69,6 +73,20 @@ def list_cases(call: Call) -> Any:
 def add_case(call: Call) -> Case:
     """Add one case, unscreened"""
     return drafts.add_case(call.study, actor=call.actor, **call.given)
+
+
+@route("DELETE", STUDY + "cases/", ADMIN)
+def remove_cases(call: Call) -> None:
+    """Remove every case and response, so that files can be screened again by other rules"""
+    drafts.remove_cases(call.study, call.actor)
+
+
+@route("GET", STUDY + "cases/preview/", MEMBER, takes=shape("CaseKey", key=CharField()), gives=Contents)
+def preview_case(call: Call) -> dict[str, Any]:
+    """A case as raters read it. While sealed, its letters say nothing of a condition or of anyone's layout"""
+    case = get_object_or_404(call.study.cases, key=call.given["key"])
+    rubric = case.rubric if call.study.spec.rating.show_rubric else []
+    return showing.contents(case.messages, rubric, list(preview_texts(case).values()))
 
 
 def _screen(call: Call, sources: list[Any]) -> dict[str, int]:

@@ -10,7 +10,9 @@ from clinstudy.api.routes import ADMIN, MEMBER, STUDY, Call, Routes
 from clinstudy.api.shapes import flag, shape, text, whole
 from clinstudy.models import Rater
 from clinstudy.rating import invitations, leaving, oversight, raters
+from clinstudy.rating.assignments import assign
 from clinstudy.rating.pasted import parse_people
+from clinstudy.studies.states import SEALED, require
 
 route = Routes("Raters")
 ONE = STUDY + "raters/<int:number>/"
@@ -106,6 +108,13 @@ def invite_raters(call: Call) -> dict[str, Any]:
 def remind_raters(call: Call) -> dict[str, Any]:
     """Write to those who have cases left, among the raters named or among all"""
     return {"letters": invitations.remind(call.study, _chosen(call), call.actor, by_email=call.given["by_email"])}
+
+
+@route("POST", STUDY + "raters/assign/", ADMIN)
+def assign_cases(call: Call) -> None:
+    """Give cases to raters who have none, as after an interrupted seal. Repeating it is harmless"""
+    require(call.study, SEALED)
+    assign(call.study, call.actor)
 
 
 @route("DELETE", ONE + "links/", ADMIN)

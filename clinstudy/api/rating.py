@@ -7,6 +7,7 @@ from rest_framework.fields import BooleanField, CharField, ChoiceField, FloatFie
 from clinstudy.api.routes import RATER, Call, Routes
 from clinstudy.api.shapes import MAX_LIST, Answer, Criterion, Message, PlacedAnswer, shape, text, texts, whole
 from clinstudy.rating import judging, leaving, showing, taking_part
+from clinstudy.studies.states import WrongState
 
 route = Routes("Rating")
 
@@ -90,6 +91,8 @@ def list_own_cases(call: Call) -> list[dict[str, Any]]:
 @route("GET", "rating/cases/<int:position>/", RATER, gives=Shown)
 def get_own_case(call: Call, position: int) -> dict[str, Any]:
     """One case, with its questions and your answers so far"""
+    if showing.stage(call.rater) in ("waiting", "closed"):
+        raise WrongState("Rating is not open.")
     return showing.case_for(call.rater, position)
 
 

@@ -33,6 +33,7 @@ AUDIENCE = {
 }
 STUDY = "studies/<slug:slug>/"
 FILE, DOCUMENT = OpenApiTypes.BINARY, OpenApiTypes.OBJECT  # replies that are a download, or JSON defined elsewhere
+BYTES = "application/octet-stream"
 Function = Callable[..., Any]
 
 
@@ -86,6 +87,7 @@ class Operation:
             pages = Pages()
             return pages.get_paginated_response(self.gives(pages.paginate_queryset(result, request), many=True).data)
         if self.gives is FILE:
+            result["Content-Type"] = BYTES
             return result
         return Response(result if self.gives is DOCUMENT else self.gives(result).data, self.status)
 
@@ -98,7 +100,7 @@ class Operation:
         takes: Any = None if self.takes is Shape else self.takes
         media = "multipart/form-data" if self.has_files else "application/json"
         gives: BaseSerializer = self.gives(many=True) if self.paged else self.gives
-        success = 204 if self.gives is None else (200, "*/*") if self.gives is FILE else self.status
+        success = 204 if self.gives is None else (200, BYTES) if self.gives is FILE else self.status
 
         @extend_schema(
             operation_id=self.function.__name__,

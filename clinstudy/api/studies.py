@@ -29,7 +29,7 @@ from clinstudy.studies.spec_file import MAX_BYTES, read_spec, write_spec
 route = Routes("Studies")
 
 
-@extend_schema_field(Spec)  # type: ignore[arg-type]
+@extend_schema_field(Spec)
 class SpecField(DictField):
     """Checked by the spec's own rules, so that a refusal reads as it does everywhere else."""
 

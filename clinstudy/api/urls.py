@@ -1,8 +1,8 @@
 from django.urls import path
 
-from clinstudy.api import accounts, blinding, documentation, drafts, raters, rating, results, studies, workbooks
+from clinstudy.api import accounts, blinding, documentation, drafts, lab, raters, rating, results, studies, workbooks
 
-GROUPS = (studies, drafts, blinding, raters, rating, workbooks, results, accounts)
+GROUPS = (studies, drafts, blinding, raters, rating, workbooks, results, accounts, lab)
 
 urlpatterns = [
     path("", documentation.browse, name="api-docs"),

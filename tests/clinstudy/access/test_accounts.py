@@ -58,12 +58,14 @@ def test_an_expired_link_does_nothing(client):
 def test_the_first_admin_sets_an_email_and_password(client):
     admin = accounts.first_admin()
     client.post(path(accounts.sign_in_link(admin)))
+    spare = path(accounts.sign_in_link(admin))
     weak = client.post("/account/", {"email": "Admin@example.org", "password": "password123", "again": "password123"})
     assert "too common" in weak.text
     assert client.post("/account/", {"email": "Admin@example.org", **NEW}).status_code == 302
     assert signed_in(client) == admin
 
     later = Client()
+    assert later.post(spare).status_code == 404
     sign_in(later, "ADMIN@example.org", NEW["password"])
     assert signed_in(later) == admin == accounts.first_admin()
 
@@ -76,6 +78,14 @@ def test_a_link_does_not_get_round_two_factor(client):
     assert client.post("/account/", {"email": user.email, **NEW}).url.startswith("/accounts/login/")
     client.post("/accounts/2fa/authenticate/", {"code": code(secret)})
     assert signed_in(client) == user
+
+
+def test_wrong_codes_are_throttled(client):
+    secret = turn_on_two_factor(account())
+    sign_in(client)
+    for _ in range(5):
+        assert "Incorrect code" in client.post("/accounts/2fa/authenticate/", {"code": "x"}).text
+    assert "Too many failed" in client.post("/accounts/2fa/authenticate/", {"code": code(secret)}).text
 
 
 def test_changing_a_password_needs_the_old_one_or_a_fresh_link(client):

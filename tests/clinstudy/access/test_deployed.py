@@ -80,7 +80,7 @@ def test_openid_connect_admits_only_invited_addresses(installation):
             page, email = arrive("new@example.org", verified=False)
             assert ("did not confirm" in page, email) == (True, None)
             page, email = arrive(None)
-            assert ("Login Cancelled" in page, email) == (True, None)
+            assert ("could not sign you in" in page, email) == (True, None)
 
             assert arrive("New@example.org", "1")[1] == "new@example.org"
             assert arrive("renamed@example.org", "1")[1] == "new@example.org"
@@ -91,3 +91,7 @@ def test_openid_connect_admits_only_invited_addresses(installation):
             holder.submit(taken, **NEW)
             assert holder.email == "old@example.org"
             assert (arrive("old@example.org")[1], holder.email) == ("old@example.org", None)
+
+            issuer.shutdown()
+            issuer.server_close()
+            assert "could not sign you in" in arrive("new@example.org")[0]

@@ -111,6 +111,13 @@ def test_staff_invite_staff(client):
     assert (signed_in(client).is_staff, signed_in(client).is_superuser) == (True, False)
 
 
+def test_a_disabled_accounts_invitations_end(client):
+    admin = accounts.first_admin()
+    page = browser_of(admin).post("/account/invitations/", {"invite-email": GUEST})
+    accounts.set_enabled(admin, False)
+    assert client.post(re.search(r"/join/[\w-]+/", page.text)[0], NEW).status_code == 404
+
+
 def test_an_invitation_expires(study, client, monkeypatch):
     monkeypatch.setattr(invitations, "DAYS", 0)
     assert client.post(path(invitations.invite(GUEST, "member 1", study, "admin").link), NEW).status_code == 404

@@ -13,7 +13,7 @@ class Caller:
     def __init__(self, token):
         self.client = Client(headers={"Authorization": f"Bearer {token}"})
 
-    def __call__(self, method, address, body=None, *, status=None, **files):
+    def __call__(self, method, address, body=None, /, *, status=None, **files):
         options = {"data": body or ""} if method == "GET" else {"data": body or {}, "content_type": "application/json"}
         if files:
             options = {

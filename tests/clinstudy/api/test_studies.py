@@ -67,7 +67,12 @@ def test_the_review_and_the_seal(api, owner):
     receipt = api("POST", KNEE + "seal/")
     assert receipt == api("GET", KNEE + "receipts/seal/")
     assert receipt["fingerprint"].encode() in api("GET", KNEE + "preregistration.html")
-    assert [event["details"].get("cases") for event in api.rows(KNEE + "audit/")[-3:]] == [["case-0"], ["case-1"], None]
+    assert [(event["action"], event["details"].get("cases")) for event in api.rows(KNEE + "audit/")[2:]] == [
+        ("flagged cases kept", ["case-0"]),
+        ("flagged cases kept", ["case-1"]),
+        ("sealed", None),
+        ("pre-registration downloaded", None),
+    ]
 
 
 def test_a_receipt_is_stamped(api, owner, tmp_path):

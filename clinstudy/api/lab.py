@@ -1,0 +1,79 @@
+"""The lab's jobs, the concept centers that they fit, and the workers."""
+
+from typing import Any
+
+from django.http import FileResponse
+from django.shortcuts import get_object_or_404
+from rest_framework.fields import CharField, ChoiceField, DateTimeField, DictField, FileField
+
+from clinstudy.api.routes import ACCOUNT, FILE, STAFF, Call, Routes
+from clinstudy.api.shapes import JobStatus, flag, shape
+from clinstudy.console.lab_runs import jobs_of, result_file
+from clinstudy.jobs import queue, science
+from clinstudy.models import CenterSet, Job
+from clinstudy.studies.model_names import check_model
+from generation.lab.catalog import EXPERIMENTS
+
+route = Routes("Lab")
+
+INPUTS = {"model": CharField(help_text="Its Hugging Face id."), "notes": FileField()}
+NewCenters = shape("NewCenters", name=CharField(), **INPUTS, diagnoses=FileField(required=False))
+NewRun = shape(
+    "NewRun",
+    experiment=ChoiceField(["all", *EXPERIMENTS]),
+    **INPUTS,
+    full=flag("The paper's sizes, which need a GPU. Otherwise a quick run."),
+)
+Centers = shape("Centers", name=CharField(), model=CharField(), about=DictField(), created_at=DateTimeField())
+Worker = shape("Worker", **{name: CharField() for name in ("name", "queue", "device", "doing")})
+
+
+@route("GET", "workers/", ACCOUNT, gives=Worker, paged=True)
+def list_workers(call: Call) -> Any:
+    """The workers that are running"""
+    return queue.live_workers()
+
+
+@route("GET", "lab/centers/", STAFF, gives=Centers, paged=True)
+def list_centers(call: Call) -> Any:
+    """The concept centers that a spec can name, with their held-out scores"""
+    return CenterSet.objects.order_by("id")
+
+
+@route("POST", "lab/centers/", STAFF, takes=NewCenters, gives=JobStatus, status=202)
+def fit_centers(call: Call) -> Job:
+    """Fit concept centers from labelled notes"""
+    given, model = call.given, check_model(call.given["model"])
+    return science.start_centers(given["name"], model, given["notes"], call.user, given.get("diagnoses"))
+
+
+@route("POST", "lab/experiments/", STAFF, takes=NewRun, gives=JobStatus, status=202)
+def run_experiments(call: Call) -> Job:
+    """Run one of the concept experiments, or all"""
+    given, model = call.given, check_model(call.given["model"])
+    return science.start_lab(given["experiment"], model, given["notes"], call.user, quick=not given["full"])
+
+
+@route("GET", "lab/jobs/", STAFF, gives=JobStatus, paged=True)
+def list_lab_jobs(call: Call) -> Any:
+    """Your jobs, newest first"""
+    return jobs_of(call.user)
+
+
+@route("GET", "lab/jobs/<int:number>/", STAFF, gives=JobStatus)
+def get_lab_job(call: Call, number: int) -> Job:
+    """One of your jobs, by its id"""
+    return get_object_or_404(jobs_of(call.user), pk=number)
+
+
+@route("DELETE", "lab/jobs/<int:number>/", STAFF)
+def cancel_lab_job(call: Call, number: int) -> None:
+    """Cancel one of your jobs"""
+    queue.cancel(get_lab_job(call, number))
+
+
+@route("GET", "lab/jobs/<int:number>/<slug:name>/", STAFF, gives=FILE)
+def download_lab_file(call: Call, number: int, name: str) -> FileResponse:
+    """A finished run's `report` (HTML) or `archive` (a zip of its tables)"""
+    file, filename = result_file(get_lab_job(call, number), name)
+    return FileResponse(file, as_attachment=True, filename=filename)
