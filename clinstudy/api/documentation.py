@@ -5,6 +5,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
+from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_safe
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from drf_spectacular.generators import SchemaGenerator
@@ -34,3 +35,9 @@ def schema(request: HttpRequest) -> JsonResponse:
 @require_safe
 def browse(request: HttpRequest) -> HttpResponse:
     return render(request, "api/browse.html")
+
+
+@csrf_exempt
+def unknown(request: HttpRequest, rest: str) -> JsonResponse:
+    """Django would redirect an address that lacks its slash, and a client would then turn its POST into a GET."""
+    return JsonResponse({"detail": "The API has no such address. Most end with a slash; /api/ lists them."}, status=404)

@@ -8,4 +8,5 @@ urlpatterns = [
     path("", documentation.browse, name="api-docs"),
     path("schema/", documentation.schema, name="api-schema"),
     *(url for group in GROUPS for url in group.route.urls),
+    path("<path:rest>", documentation.unknown),
 ]

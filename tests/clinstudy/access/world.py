@@ -77,6 +77,7 @@ class World:
             "design/<name>": "about",
             "files/<name>": "judgments.csv",
             "figures/<key>": "preferences",
+            "<rest>": "nothing",
             "<kind>": "seal",
             "<position>": 1,
             "<upload>": "none",

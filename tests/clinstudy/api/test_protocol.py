@@ -76,3 +76,7 @@ def test_bad_input_is_refused_with_its_cause(api, body, cause):
 def test_json_has_a_size_limit(api, monkeypatch):
     monkeypatch.setattr(protocol, "MAX_JSON_BYTES", 100)
     assert "over the limit" in api("POST", "studies/", {"slug": "a" * 100}, status=400)["detail"]
+
+
+def test_a_post_that_lacks_its_slash_is_refused_and_not_redirected(api):
+    assert "slash" in api("POST", "studies", {"slug": "a", "preset": "own"}, status=404)["detail"]
