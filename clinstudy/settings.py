@@ -100,6 +100,7 @@ MEDIA_ROOT = HOME / "files"
 BROKER_URL = os.environ.get("CELERY_BROKER_URL") or "filesystem://"
 LEASE_SECONDS = environment.whole("CLINSTUDY_LEASE_SECONDS", 60)
 BATCH_SIZE = environment.whole("CLINSTUDY_BATCH_SIZE", 0) or None  # chosen from free memory if unset
+INTERNAL_AUTHORITIES = os.environ.get("CLINSTUDY_INTERNAL_AUTHORITIES", "").lower().replace(",", " ").split()
 MAX_UPLOAD_BYTES = environment.whole("CLINSTUDY_MAX_UPLOAD_MB", 256) * 2**20
 
 EMAIL_HOST = os.environ.get("EMAIL_HOST", "")  # without it, the console shows links to pass on by hand

@@ -15,12 +15,12 @@ from analysis.plan import ALL, DEFAULT_QUESTION, alphabetical
 from analysis.report.spreadsheet import restored
 from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB
 from analysis.tables import LARGE, Source, Table, cell_text, name_key, open_table, valid_text
+from analysis.tables.cells import LARGEST_NUMBER
 
 TEXT = (*REQUIRED, *OPTIONAL_TEXT, "score_name")
 NUMBERS = ("left_score", "right_score", "seconds")
 PREFIXES = ("left_score.", "right_score.", "left_format.", "right_format.")
 MAX_CONDITIONS, MAX_QUESTIONS, MAX_RATERS, MAX_NUMBER_COLUMNS = 64, 50, 10_000, 200
-LARGEST_NUMBER = 1e100  # so that products of gaps cannot overflow
 CHUNK_ROWS = 2048
 NO = {"", "no", "n", "false", "f", "0", "0.0", "na", "n/a", "#n/a", "nan", "none", "null", "included", "–", "—"}
 YES = {"yes", "y", "true", "t", "1", "1.0", "x", "simulated"}

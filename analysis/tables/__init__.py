@@ -1,13 +1,14 @@
 """The one reader of users' tables: CSV, TSV, xlsx and JSONL, plain or gzipped, as people really save them."""
 
 from analysis.tables.cells import cell_text, name_key, parse_number, valid_text
-from analysis.tables.files import LARGE, LIMITS, Limits, Source, check_xlsx_size, source_name
+from analysis.tables.files import LARGE, LIMITS, TEXTS, Limits, Source, check_xlsx_size, source_name
 from analysis.tables.jsonl import parse_json, read_jsonl
 from analysis.tables.table import Row, Table, open_table, read_table
 
 __all__ = [
     "LARGE",
     "LIMITS",
+    "TEXTS",
     "Limits",
     "Row",
     "Source",

@@ -10,6 +10,7 @@ from analysis.errors import InputError
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _NAME_FILLER = re.compile(r"[\s_\-\ufeff\u200b]+")
+LARGEST_NUMBER = 1e100  # so that products of gaps cannot overflow
 _MISSING = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "none", "null"}
 _DECIMAL = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<group>[., '’])\d{3}((?P=group)\d{3})*((?!(?P=group))[.,]\d+)?")
@@ -57,7 +58,9 @@ def parse_number(text: str, where: str, *, decimal_comma: bool = False) -> float
             raise ambiguous_number(plain, where)
     elif grouped := _GROUPED.fullmatch(plain):
         plain = plain.replace(grouped["group"], "")
-    if len(plain) < 400 and _DECIMAL.fullmatch(plain) and math.isfinite(value := float(plain.replace(",", "."))):
+    if len(plain) < 400 and _DECIMAL.fullmatch(plain):
+        if abs(value := float(plain.replace(",", "."))) > LARGEST_NUMBER:
+            raise InputError(f"{where}: {shown(text)} is too large a number.")
         return value
     raise InputError(f"{where}: {shown(text)} is not a number. Write it like 0.25, or leave the cell empty.")
 

@@ -34,6 +34,8 @@ class Limits:
 
 
 LIMITS = Limits()
+# For cases and responses, which are held in memory and then stored in one transaction.
+TEXTS = Limits(rows=200_000)
 # For files that the operator names at a terminal and that are streamed, such as MIMIC-IV's.
 LARGE = Limits(unpacked_bytes=20_000 * MB, rows=50_000_000)
 

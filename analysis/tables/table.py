@@ -1,12 +1,11 @@
 """A table's rows, in the columns that the caller asked for."""
 
-import math
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from operator import itemgetter
 
 from analysis.errors import InputError
-from analysis.tables.cells import EITHER_WAY, ambiguous_number, name_key, parse_number, shown
+from analysis.tables.cells import EITHER_WAY, LARGEST_NUMBER, ambiguous_number, name_key, parse_number, shown
 from analysis.tables.delimited import delimited_grid
 from analysis.tables.files import LIMITS, ZIP, Limits, Source, head, holds_json, source_name, too_many_rows, unpacked
 from analysis.tables.header import Column, Grid, Wanted
@@ -81,7 +80,7 @@ class Table:
             value = float(text)
         except ValueError:
             return self._unusual_number(text, line, column) if text else None
-        if "_" in text or not math.isfinite(value):
+        if "_" in text or not abs(value) <= LARGEST_NUMBER:
             return self._unusual_number(text, line, column)
         if text[-4:-3] == "." and self._grid.delimiter and EITHER_WAY.fullmatch(text):
             self._doubtful.setdefault(column, (text, line))

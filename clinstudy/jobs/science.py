@@ -72,6 +72,7 @@ def run_lab(job: Job, progress: Progress) -> dict[str, Any]:
 
     model = station_for(job.params["model"]).model
     with _workspace(job) as (inputs, out):
+        # With an engine of its own: a chat, which steps the station's, would take the experiment's results.
         lab.run_lab(job.params["experiment"], model, inputs["notes"], out, quick=job.params["quick"], progress=progress)
         shutil.rmtree(out / "cache", ignore_errors=True)
         with open(shutil.make_archive(str(out), "zip", out), "rb") as archive:

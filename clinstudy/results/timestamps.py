@@ -1,10 +1,13 @@
 """Asking an RFC 3161 authority to stamp a receipt. Only the fingerprint leaves the server."""
 
+import socket
 from http.client import HTTPException
+from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
+from django.conf import settings
 from django.db import transaction
 
 from analysis.bundle.records import CLOSING, SEAL
@@ -62,11 +65,20 @@ class _NoRedirects(HTTPRedirectHandler):
         return None
 
 
+def _require_public(host: str) -> None:
+    """On a shared server, a study's admin is not its operator, and may not send requests into its own network."""
+    if settings.HTTPS and host not in settings.INTERNAL_AUTHORITIES:
+        addresses = {found[4][0] for found in socket.getaddrinfo(host, None)}
+        if not all(ip_address(address).is_global for address in addresses):
+            raise InputError("That address is internal. The operator can allow it in CLINSTUDY_INTERNAL_AUTHORITIES.")
+
+
 def _post(url: str, query: bytes) -> bytes:
     """No part of a failed reply is shown, so the form cannot be used to read from the server's own network."""
     try:
         if urlsplit(url).scheme not in ("http", "https"):
             raise ValueError(url)
+        _require_public(urlsplit(url).hostname or "")
         request = Request(url, query, {"Content-Type": "application/timestamp-query"})
         with build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS) as response:
             return response.read(MAX_BYTES)

@@ -159,7 +159,7 @@ def test_numbers(text, value):
     assert parse_number(text, "x") == value
 
 
-@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=5))
+@given(st.lists(st.floats(-1e100, 1e100), min_size=1, max_size=5))
 def test_decimal_commas_read_back_exactly(values):
     content = "case_id;score\n" + "".join(f"c;{value!r}\n".replace(".", ",") for value in values)
     assert read(content) == [("c", value) for value in values]
@@ -178,3 +178,9 @@ def test_any_bytes_give_rows_or_a_message(start, rest):
         assert all(isinstance(case, str) for case, _ in read(start + rest))
     except InputError as error:
         assert str(error).startswith("t.csv")
+
+
+def test_a_number_too_large_to_analyse_is_refused_on_entry(tmp_path):
+    (tmp_path / "scores.csv").write_text("case,score\na,1e101\n")
+    with pytest.raises(InputError, match="too large a number"):
+        [row.number("score") for row in read_table(tmp_path / "scores.csv", ["case", "score"])]

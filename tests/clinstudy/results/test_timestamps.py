@@ -81,3 +81,14 @@ def test_the_form_keeps_the_address_and_is_for_admins(authority, client):
         assert ("by CN=Test-authority" in page, study.secret in page) == (True, False)
         study.members.update(role="researcher")
         assert client.post("/studies/knee/receipts/", form).status_code == 403
+
+
+def test_a_shared_server_asks_an_internal_authority_only_if_its_operator_allows_it(authority, settings):
+    study, root, asked = factories.sealed(), authority.root.read_bytes(), []
+    settings.HTTPS = True
+    with serving(lambda query: asked.append(query) or authority.reply(query)) as url:
+        with pytest.raises(InputError, match="internal"):
+            add_timestamp(study, "seal", url, ACTOR, root)
+        assert asked == []
+        settings.INTERNAL_AUTHORITIES = ["127.0.0.1"]
+        assert add_timestamp(study, "seal", url, ACTOR, root)["receipt"] == "seal"
