@@ -9,10 +9,11 @@ from typing import IO
 from zipfile import BadZipFile, ZipFile
 
 from django.apps import apps
+from django.apps.registry import Apps
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
-from django.core.management import call_command
 from django.core.management.color import no_style
+from django.core.management.sql import emit_post_migrate_signal
 from django.db import DatabaseError, DataError, IntegrityError, connection, models
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
@@ -93,10 +94,7 @@ def _restore_database(zipped: ZipFile, index: Index, progress: Progress) -> None
     # SQLite can change its schema inside a transaction only if foreign keys were switched off before it began.
     with connection.constraint_checks_disabled(), guards.lifted():
         _drop_tables()
-        executor = MigrationExecutor(connection)
-        every = executor.migration_plan(executor.loader.graph.leaf_nodes(), clean_start=True)
-        plan = [step for step in every if (step[0].app_label, step[0].name) in index.migrations]
-        then = archive.kept_models(executor.migrate([], plan).apps)
+        then = archive.kept_models(_migrate(only=index.migrations))
         if then.keys() != index.tables.keys():
             raise ValueError("The tables are not those of the backup's migrations.")
         for done, (table, model) in enumerate(then.items(), 1):
@@ -107,7 +105,21 @@ def _restore_database(zipped: ZipFile, index: Index, progress: Progress) -> None
             for statement in connection.ops.sequence_reset_sql(no_style(), list(then.values())):
                 cursor.execute(statement)
         connection.check_constraints()
-        call_command("migrate", verbosity=0, skip_checks=True)
+        _migrate()
+        emit_post_migrate_signal(0, False, connection.alias)
+
+
+def _migrate(only: list[tuple[str, str]] | None = None) -> Apps:
+    """Returns the models as they then are."""
+
+    def settle(action: str, *_: object) -> None:
+        # What each migration's own commit would do on PostgreSQL: run the deferred checks, and defer the next ones.
+        if action == "apply_success" and connection.vendor == "postgresql":
+            connection.check_constraints()
+
+    executor = MigrationExecutor(connection, settle)
+    plan = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    return executor.migrate([], [s for s in plan if only is None or (s[0].app_label, s[0].name) in only]).apps
 
 
 def _drop_tables() -> None:
