@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from analysis.errors import InputError
-from analysis.tables import Source, cell_text, name_key, parse_json, parse_number, read_table, source_name
+from analysis.tables import TEXTS, Source, cell_text, name_key, parse_json, parse_number, read_table, source_name
 from clinstudy.studies.conversations import Message, parse_prompt
 from clinstudy.studies.downloads import OFFICIAL, Progress, download
 
@@ -71,7 +71,7 @@ def _located(source: Source, progress: Progress | None) -> Source:
 def _read_file(source: Source) -> list[Candidate]:
     name = source_name(source)
     cases, stated, healthbench, only_consensus_criteria = [], [], False, True
-    for row in read_table(source, [_KEY, _PROMPT], [_RUBRIC, "stratum", "type", "example_tags"]):
+    for row in read_table(source, [_KEY, _PROMPT], [_RUBRIC, "stratum", "type", "example_tags"], limits=TEXTS):
         items = _rubric_items(row["rubric"], row.where("rubric"))
         headings = row.table.headings
         healthbench = headings["case"] == "promptid"

@@ -9,7 +9,7 @@ from django.db import transaction
 
 from analysis.errors import InputError
 from analysis.scores import IMPORTED, text_scores
-from analysis.tables import read_table, source_name
+from analysis.tables import TEXTS, read_table, source_name
 from clinstudy.blinding import audit
 from clinstudy.bulk import Insert
 from clinstudy.models import Case, Response, Study
@@ -42,7 +42,8 @@ def read_responses(source: Any, known_conditions: list[str], known_cases: Iterab
     file = ResponsesFile(source_name(source))
     conditions = {_folded(name): name for name in known_conditions}
     keys = {_folded(key): key for key in known_cases}
-    for row in read_table(source, ("case", "prompt", "condition", "response"), ("score",), verbatim=("response",)):
+    columns = ("case", "prompt", "condition", "response")
+    for row in read_table(source, columns, ("score",), verbatim=("response",), limits=TEXTS):
         key = keys.setdefault(_folded(row.filled("case")), row["case"])
         condition = conditions.setdefault(_folded(row.filled("condition")), row["condition"])
         answers = file.cases.setdefault(key, {})
