@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from analysis.errors import InputError
 from analysis.judgments import Judgments
@@ -106,15 +106,25 @@ def _finds(expected: Expectation, table: Judgments) -> bool:
 def cases_needed(expected: Expectation, raters: int, target: float = 0.8) -> dict[str, Any]:
     """The fewest cases that reach the target power, to within 3%. `reached` is False if MOST_CASES do not."""
     _between("The power", target, 0.1, 0.99)
-    too_few, enough = FEWEST_CASES - 1, power(expected, 32, raters)
-    while enough["power"] < target:
-        if (too_few := enough["cases"]) == MOST_CASES:
-            return enough | {"reached": False}
-        enough = power(expected, min(2 * too_few, MOST_CASES), raters)
-    while enough["cases"] - too_few > max(1, 0.03 * too_few):
-        middle = power(expected, (too_few + enough["cases"]) // 2, raters)
-        too_few, enough = (too_few, middle) if middle["power"] >= target else (middle["cases"], enough)
-    return enough | {"reached": True}
+    too_few, enough, cases = FEWEST_CASES - 1, None, 32
+    while True:
+        row = power(expected, cases, raters)
+        if row["power"] >= target:
+            enough = row
+        elif (too_few := cases) == MOST_CASES:
+            return row | {"reached": False}
+        step = max(1, int(0.03 * too_few))
+        if enough and enough["cases"] - too_few <= step:
+            return enough | {"reached": True}
+        most = enough["cases"] - step if enough else MOST_CASES
+        cases = min(max(_likely_size(expected, row, target), too_few + step), most)
+
+
+def _likely_size(expected: Expectation, row: dict[str, Any], target: float) -> int:
+    """Where to look next, if the test statistic is normal and grows with the root of the cases."""
+    critical = ndtri(1 - expected.alpha / 2)
+    seen = critical + ndtri(min(row["power"], 0.999))
+    return round(row["cases"] * ((critical + ndtri(target)) / max(seen, 0.8)) ** 2)
 
 
 def plan_size(
