@@ -94,7 +94,7 @@ def record(
     """
     study = rater.study
     changes = [_checked(study.spec, change) for change in changes]
-    with transaction.atomic():
+    with sql.in_turn(), transaction.atomic():
         lock(study, SEALED)
         _refresh(rater)
         if source in (Source.BROWSER, Source.API):
@@ -118,7 +118,7 @@ def record(
             rows.append(_revision(assignments[change.position], change, source, submitted_by, upload))
         if stale:
             raise Conflict(stale)
-        Judgment.objects.bulk_create(rows, batch_size=500)
+        sql.insert(Judgment, rows)
         _count_answers(study.spec, assignments.values(), answers)
     return answers
 

@@ -3,12 +3,15 @@
 Each statement is valid on both SQLite and PostgreSQL. JSON arrives as text.
 """
 
-from collections.abc import Iterator
+import fcntl
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, TypeVar
 
-from django.db import DEFAULT_DB_ALIAS, connection
+from django.conf import settings
+from django.db import DEFAULT_DB_ALIAS, connection, connections
 from django.db.models import Model
 from django.utils import timezone
 
@@ -39,3 +42,26 @@ def instance(model: type[Row], values: Iterator[Any]) -> Row:
 
 def now() -> Any:
     return connection.ops.adapt_datetimefield_value(timezone.now())
+
+
+def insert(model: type[Row], new: Sequence[Row]) -> None:
+    database = connections[DEFAULT_DB_ALIAS]
+    fields = [field for field in model._meta.fields if not field.primary_key]
+    names = ", ".join(f'"{field.column}"' for field in fields)
+    values = [[field.get_db_prep_save(getattr(row, field.attname), database) for field in fields] for row in new]
+    with database.cursor() as cursor:
+        cursor.executemany(f"INSERT INTO {model._meta.db_table} ({names}) VALUES ({marks(len(fields))})", values)
+
+
+@contextmanager
+def in_turn() -> Iterator[None]:
+    """Queues writers. Left to SQLite they would sleep and try again, and an unlucky one would wait for seconds.
+
+    It is only for speed: the transaction is what keeps them apart. One that is already open has its turn.
+    """
+    if connection.vendor != "sqlite" or connection.in_atomic_block:
+        yield
+        return
+    with open(settings.HOME / "judging.lock", "ab", buffering=0) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
