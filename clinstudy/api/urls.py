@@ -1,8 +1,21 @@
 from django.urls import path
 
-from clinstudy.api import accounts, blinding, documentation, drafts, lab, raters, rating, results, studies, workbooks
+from clinstudy.api import (
+    accounts,
+    blinding,
+    documentation,
+    drafts,
+    lab,
+    monitor,
+    probes,
+    raters,
+    rating,
+    results,
+    studies,
+    workbooks,
+)
 
-GROUPS = (studies, drafts, blinding, raters, rating, workbooks, results, accounts, lab)
+GROUPS = (studies, drafts, blinding, raters, rating, workbooks, results, accounts, lab, probes, monitor)
 
 urlpatterns = [
     path("", documentation.browse, name="api-docs"),

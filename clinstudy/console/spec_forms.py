@@ -10,6 +10,7 @@ from analysis.plan import ALL, STRATUM_WORDS, alphabetical, comparison_name, pre
 from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB, PROBE_PREFIX
 from clinstudy.console.pages import Paragraphs, tick
 from clinstudy.models import CenterSet
+from clinstudy.probes.registry import study_choices
 from clinstudy.studies.spec import Condition, Spec
 
 Choices = list[tuple[str, str]]
@@ -49,7 +50,7 @@ class Offers:
 
     def __init__(self) -> None:
         self.centers = dict(CenterSet.objects.order_by("name").values_list("name", "model"))
-        self.probes: Choices = []
+        self.probes: Choices = study_choices()
 
     def center_choices(self, empty: str) -> Choices:
         return [("", empty), *((name, f"{name} ({model.rpartition('/')[2]})") for name, model in self.centers.items())]

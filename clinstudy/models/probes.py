@@ -37,13 +37,19 @@ class Probe(models.Model):
             models.UniqueConstraint(fields=["name", "model"], name="one_probe_per_name_and_model"),
             # A folder and a Hugging Face id can hold the same weights.
             models.UniqueConstraint(
-                fields=["name", "fingerprint"], condition=~models.Q(state="draft"), name="one_probe_per_name_and_weights"
+                fields=["name", "fingerprint"],
+                condition=~models.Q(state="draft"),
+                name="one_probe_per_name_and_weights",
             ),
         ]
 
     @property
     def validation(self) -> dict | None:
         return self.validations.get(self.kind)
+
+    @property
+    def auroc(self) -> float | None:
+        return self.validation["auroc"] if self.validation else None
 
     @property
     def busy(self) -> bool:

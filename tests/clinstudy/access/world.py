@@ -13,6 +13,7 @@ from clinstudy.access import invitations, members, tokens
 from clinstudy.blinding.seal import seal
 from clinstudy.blinding.unseal import set_rating_closed, unseal
 from clinstudy.models import CenterSet, Job
+from clinstudy.probes import chats, drafts
 from clinstudy.rating.judging import Change, record
 from clinstudy.rating.raters import new_link
 from clinstudy.results.downloads import start_export
@@ -21,6 +22,7 @@ from clinstudy.workbooks.handing_out import export_workbook
 from clinstudy.workbooks.returning import receive
 from tests.clinstudy import factories
 from tests.clinstudy.access import people
+from tests.clinstudy.probes.samples import validated_draft
 
 CONDITIONS = ("zebra-condition", "walrus-condition", "ibex-condition")
 SCORE = "7654.3"  # every score begins so
@@ -48,7 +50,11 @@ class World:
             "other rater": self._client(cookie=token_in(new_link(foreign, "member 1"))),
             "stranger": self._client(),
         }
+        probe, chat = validated_draft("doubt"), chats.start(admin, "owner/model")
+        turn = chats.send(chat, "Is it serious?")
+        chats.stop(chat)
         self.files = {
+            "pairs.csv": drafts.pairs_table(probe),
             "spec.toml": write_spec(study.spec),
             "responses.jsonl": factories.jsonl(rows).read(),
             "cases.csv": "case,prompt\nhip,My hip has clicked since I fell on the stairs last week.\n",
@@ -74,6 +80,9 @@ class World:
             "centers/<number>": CenterSet.objects.create(name="centers", model="owner/model").pk,
             "jobs/<number>": job.pk,
             "jobs/<number>/<name>": "report",
+            "probes/<number>": probe.pk,
+            "monitor/<number>": chat.pk,
+            "<turn>": turn.pk,
             "design/<name>": "about",
             "files/<name>": "judgments.csv",
             "figures/<key>": "preferences",

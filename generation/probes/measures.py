@@ -1,0 +1,48 @@
+"""What held-out scores are worth. Scores are (pairs, 2), the positive text first."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+
+from analysis.stats.resampling import percentile_interval, resampling_weights
+from generation.probes.folds import Folds
+
+RATES = {"recall_at_1": 0.01, "recall_at_5": 0.05}
+THRESHOLD_RATE = 0.05
+FEWEST_FALSE_POSITIVES = 2  # A rate that allows fewer rests on the single highest negative.
+
+
+def auroc(scores: NDArray) -> NDArray:
+    """Every positive against every negative, with ties as one half. Further axes, such as layers, are kept."""
+    count = len(scores)
+    ranks = rankdata(np.concatenate([scores[:, 0], scores[:, 1]]), axis=0)
+    return (ranks[:count].sum(0) - count * (count + 1) / 2) / count**2
+
+
+def threshold(scores: NDArray, rate: float = THRESHOLD_RATE) -> float:
+    """At most `rate` of the negatives lie above it."""
+    return float(np.sort(scores[:, 1])[::-1][int(rate * len(scores))])
+
+
+def recall(scores: NDArray, rate: float) -> float | None:
+    """None if there are too few examples to say."""
+    if rate * len(scores) < FEWEST_FALSE_POSITIVES:
+        return None
+    return float((scores[:, 0] > threshold(scores, rate)).mean())
+
+
+def resampled_aurocs(scores: NDArray, folds: Folds) -> NDArray:
+    """Draws whole topics and, independently, whole templates. Every call makes the same draws."""
+    weights = resampling_weights(int(folds.topics.max()) + 1)[:, folds.topics]
+    weights = weights * resampling_weights(int(folds.templates.max()) + 1, seed=1)[:, folds.templates]
+    wins = (np.sign(scores[:, :1] - scores[:, 1]) + 1) / 2
+    with np.errstate(invalid="ignore"):
+        return ((weights @ wins) * weights).sum(1) / weights.sum(1) ** 2
+
+
+def summary(scores: NDArray, draws: NDArray) -> dict[str, Any]:
+    low, high = percentile_interval(draws) or (0.0, 1.0)
+    recalls = {name: recall(scores, rate) for name, rate in RATES.items()}
+    return {"auroc": float(auroc(scores)), "ci_low": low, "ci_high": high, **recalls}

@@ -1,0 +1,86 @@
+"""Which states of a text a probe reads. Fitting and scoring both go through here, so they read the same ones."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.errors import InputError
+from analysis.traces import Trace
+from generation.engine import Recorder
+from generation.models import LoadedModel
+from generation.probes.pairs import PROMPT, Pair
+from generation.progress import Progress, silent
+from generation.states import read_states
+
+NEUTRAL_PROMPT = "Say something."  # for a pair that names no prompt of its own
+_MARK = "\ue000"  # stands for the message, to find its place in the chat template
+
+
+class Passage(NamedTuple):
+    ids: list[int]
+    start: int  # the states from here on are read
+    offsets: Sequence[tuple[int, int]] = ()  # of those tokens, in a message
+
+
+def response_passage(model: LoadedModel, prompt: str, text: str) -> Passage:
+    """The states that chose the response's tokens, as in a trace: one position before each."""
+    asked = model.encode(model.render([{"role": "user", "content": prompt or NEUTRAL_PROMPT}]))
+    return Passage(asked + model.encode_text(text, opening=False)[:-1], len(asked) - 1)
+
+
+def message_passage(model: LoadedModel, text: str) -> Passage:
+    """The states at a user's own tokens, as the first message of a chat."""
+    before, _, after = model.render([{"role": "user", "content": _MARK}]).partition(_MARK)
+    rendered = model.render([{"role": "user", "content": text}])
+    first, last = len(before), len(rendered) - len(after)
+    encoded = model.tokenizer(rendered, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+    spans = encoded["offset_mapping"]
+    own = [index for index, (start, end) in enumerate(spans) if end > first and start < last]
+    if not own:
+        raise InputError(f"{model.id} finds no token in the message {text[:40]!r}.")
+    places = _places(rendered[first:last], text)
+    offsets = [
+        (places[max(start, first) - first], places[min(end, last) - first])
+        for start, end in spans[own[0] : own[-1] + 1]
+    ]
+    return Passage(encoded["input_ids"][: own[-1] + 1], own[0], offsets)
+
+
+def _places(rendered: str, text: str) -> list[int]:
+    """Where each position of a rendered message lies in its text. Rendering adds to a spelled-out control token."""
+    places = [0]
+    for character in rendered:
+        places.append(places[-1] + text.startswith(character, places[-1]))
+    return places
+
+
+def pooled_states(
+    model: LoadedModel, pairs: Sequence[Pair], kind: str, layers: Sequence[int], progress: Progress = silent
+) -> NDArray[np.float32]:
+    """Each text's mean state: (pairs, 2, layers, width), the positive text first."""
+    passages = [
+        message_passage(model, text) if kind == PROMPT else response_passage(model, pair.prompt, text)
+        for pair in pairs
+        for text in (pair.positive, pair.negative)
+    ]
+    for index, passage in enumerate(passages):
+        if len(passage.ids) > model.context_length:
+            raise InputError(f"Pair {index // 2 + 1} is longer than the {model.context_length:,} tokens of {model.id}.")
+    step = f"Reading the pairs as {kind}s"
+    progress(step, 0, len(passages))
+    pooled = np.empty((len(passages), len(layers), model.width), np.float32)
+    for done, (index, states) in enumerate(read_states(model, [passage.ids for passage in passages], layers), 1):
+        pooled[index] = states[:, passages[index].start :].mean(dim=1).cpu().numpy()
+        if not np.isfinite(pooled[index]).all():
+            raise InputError(f"{model.id} gave NaN or infinity on pair {index // 2 + 1}.")
+        progress(step, done, len(passages))
+    return pooled.reshape(len(pairs), 2, len(layers), model.width)
+
+
+def trace_message(model: LoadedModel, recorder: Recorder, text: str) -> Trace:
+    """What the recorder sees in a user's message. Nothing was sampled, so the log-probabilities are zero."""
+    ids, start, offsets = message_passage(model, text)
+    ((_, states),) = read_states(model, [ids])
+    return recorder.trace(ids[start:], offsets, np.zeros(len(offsets)), [recorder.read(states[:, start:])])
