@@ -1,13 +1,34 @@
 """Canonical JSON (RFC 8785) and the hashes built on it."""
 
 import hashlib
+import json
 from typing import Any
 
 import rfc8785
 
+_encode = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"), check_circular=False).encode
+
 
 def canonical(value: Any) -> bytes:
-    return rfc8785.dumps(value)
+    """Python's encoder is several times faster than the library, and writes the same bytes for ordinary values."""
+    try:
+        return _encode(_ordinary(value)).encode()
+    except ValueError:
+        return rfc8785.dumps(value)
+
+
+def _ordinary(value: Any) -> Any:
+    """The value with whole floats as integers. Raises where Python would differ from the standard, or it refuses."""
+    kind = type(value)
+    if kind is dict and all(type(key) is str and key.isascii() for key in value):  # other keys sort in another order
+        return {key: item if type(item) is str else _ordinary(item) for key, item in value.items()}
+    if kind is list:
+        return [_ordinary(item) for item in value]
+    if value is None or kind is str or kind is bool or (kind is int and abs(value) < 2**53):
+        return value
+    if kind is float and (value == 0 or 1e-4 <= abs(value) < 2**53):  # others are written with an exponent
+        return int(value) if value.is_integer() else value
+    raise ValueError
 
 
 def sha256(data: bytes | str) -> str:

@@ -26,9 +26,8 @@ from urllib.parse import urlsplit
 from benchmarks.rating_tools import ROOT, Client, served
 
 STUDY, CONDITIONS = "/studies/large/", ("first", "second", "third")
-WORDS = (
-    "as a rule my advice is that I would rest the knee from an early stage and see your doctor if pain lasts".split()
-)
+ADVICE = "as a rule my advice is that I would rest the knee from an early stage and see your doctor if pain lasts"
+WORDS = ADVICE.split()
 ALWAYS = [
     "",
     "design/",

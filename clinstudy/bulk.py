@@ -2,9 +2,13 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from django.db import connection, models
+
+BATCH = 500
+_remembered = lru_cache(maxsize=1024)(json.dumps)  # a study has few orders of its conditions
 
 
 class Insert:
@@ -19,14 +23,18 @@ class Insert:
 
     def _prepared(self, row: dict[str, Any]) -> dict[str, Any]:
         row = self.defaults | row
-        return row | {name: json.dumps(row[name]) for name in self.json}
+        for name in self.json:
+            row[name] = (_remembered if isinstance(row[name], tuple) else json.dumps)(row[name])
+        return row
 
     def run(self, key: Sequence[str] = (), replacing: Sequence[str] = ()) -> None:
         """A row that already has the same `key` columns takes the new values of `replacing`."""
         quote, names = connection.ops.quote_name, list(self.defaults)
-        sql = f"INSERT INTO {self.table} ({', '.join(map(quote, names))}) VALUES ({', '.join(['%s'] * len(names))})"
-        if key:
-            changes = ", ".join(f"{quote(name)} = excluded.{quote(name)}" for name in replacing)
-            sql += f" ON CONFLICT ({', '.join(map(quote, key))}) DO UPDATE SET {changes}"
+        start, one = f"INSERT INTO {self.table} ({', '.join(map(quote, names))})", f"({', '.join(['%s'] * len(names))})"
+        changes = ", ".join(f"{quote(name)} = excluded.{quote(name)}" for name in replacing)
+        end = f"ON CONFLICT ({', '.join(map(quote, key))}) DO UPDATE SET {changes}" if key else ""
         with connection.cursor() as cursor:
-            cursor.executemany(sql, [tuple(row.values()) for row in self.rows])
+            for first in range(0, len(self.rows), BATCH):
+                batch = self.rows[first : first + BATCH]
+                values = [value for row in batch for value in row.values()]
+                cursor.execute(f"{start} VALUES {', '.join([one] * len(batch))} {end}", values)

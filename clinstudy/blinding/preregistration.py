@@ -79,7 +79,9 @@ def _conditions(study: Study) -> list[str | Table]:
     responses = Response.objects.filter(case__study=study, case__dropped="", imported=False)
     generated = set(responses.values_list("condition", flat=True).distinct())
     rows = [
-        {"name": c.name, "role": c.role or "None", "origin": origin(spec, c) if c.name in generated else "Imported"}
+        {"name": c.name, "role": c.role or "None", "origin": origin(spec, c)}
+        if c.name in generated
+        else {"name": c.name, "role": c.role or "Not stated", "origin": "Imported"}
         for c in spec.conditions
     ]
     columns = [Column("name", "Condition"), Column("role", "Role"), Column("origin", "Responses")]

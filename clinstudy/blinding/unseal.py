@@ -1,11 +1,12 @@
 """Closing rating, and unsealing: once, and for good."""
 
 from django.db import transaction
-from django.db.models import Count
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from clinstudy.blinding import audit
 from clinstudy.models import Assignment, Rater, Study
+from clinstudy.rating.oversight import progress
 from clinstudy.studies.states import SEALED, UNSEALED, WrongState, lock
 
 
@@ -20,24 +21,28 @@ def set_rating_closed(study: Study, closed: bool, actor: str) -> None:
 
 def outstanding(study: Study) -> list[str]:
     """What an admin should know before unsealing. It tells nothing of anyone's choices."""
-    open_cases = Assignment.objects.filter(rater__study=study, active=True, done=False)
-    left = dict(open_cases.values_list("rater").annotate(Count("id")))
-    raters = list(study.raters.filter(state=Rater.State.ACTIVE).order_by("number"))
+    rows = progress(study)
     found = [
-        f"{rater.name or rater.pseudonym} has not finished {left[rater.pk]:,} of their cases"
-        + (", and has a workbook that may hold more judgments." if rater.has_workbook else ".")
-        for rater in raters
-        if rater.pk in left
+        f"{row.rater.name or row.rater.pseudonym} has not finished {row.total - row.done:,} of their cases"
+        + (", and has a workbook that may hold more judgments." if row.rater.has_workbook else ".")
+        for row in rows
+        if row.present and row.done < row.total
     ]
-    scored = study.cases.filter(dropped="", practice=False)
-    if unrated := scored.exclude(
-        id__in=Assignment.objects.filter(rater__study=study, done=True).values("case")
-    ).count():
+    if unrated := _unrated(study, sum(row.done for row in rows)):
         found.append(f"Cases that no rater has finished: {unrated:,}.")
-    planned = study.spec.plan.planned_raters
-    if planned and len(raters) < planned:
-        found.append(f"The plan names {planned} raters, and the study has {len(raters)}.")
+    planned, active = study.spec.plan.planned_raters, sum(row.rater.state == Rater.State.ACTIVE for row in rows)
+    if planned and active < planned:
+        found.append(f"The plan names {planned} raters, and the study has {active}.")
     return found
+
+
+def _unrated(study: Study, finished: int) -> int:
+    """Early on it is quicker to list what is finished, and later to look for one finished assignment per case."""
+    scored = study.cases.filter(dropped="", practice=False)
+    done = Assignment.objects.filter(active__in=[True], done__in=[True])  # `__in`, so that SQLite uses the index
+    if finished < 8 * study.cases.count():
+        return scored.exclude(id__in=done.filter(rater__study=study).values("case")).count()
+    return scored.exclude(Exists(done.filter(case=OuterRef("pk")))).count()
 
 
 def unseal(study: Study, actor: str) -> bool:

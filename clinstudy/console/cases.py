@@ -1,5 +1,6 @@
 """The cohort: adding cases, the reason for each that was dropped, and a case as raters will read it."""
 
+import json
 from typing import Any
 
 from django import forms
@@ -68,7 +69,9 @@ def cases(request: HttpRequest, member: Member) -> HttpResponse:
     rows = study.cases.exclude(dropped="") if dropped else study.cases.filter(dropped="")
     reasons = rows.values_list("dropped").annotate(n=Count("id")).order_by("-n", "dropped")[:8] if dropped else []
     if search:
-        rows = rows.filter(Q(key__icontains=search) | Q(dropped__icontains=search) | Q(messages__icontains=search))
+        # SQLite keeps JSON as it was written, with every letter beyond ASCII escaped.
+        said = Q(messages__icontains=search) | Q(messages__icontains=json.dumps(search)[1:-1])
+        rows = rows.filter(Q(key__icontains=search) | Q(dropped__icontains=search) | said)
     page = paged(request, rows.defer("rubric").order_by("id"))
     listed = [(case, next(m["content"][:200] for m in case.messages if m["role"] == "user")) for case in page]
     context = {"counts": counts, "dropped": dropped, "search": search, "reasons": reasons, "error": error}

@@ -94,7 +94,11 @@ def audit(request: HttpRequest, member: Member) -> HttpResponse:
             "event": event,
             "time": parse_datetime(event.time),
             "email": emails.get(event.actor),
-            "details": [(name.replace("_", " "), _brief(value)) for name, value in event.details.items() if value],
+            "details": [
+                (name.replace("_", " "), _brief(value))
+                for name, value in event.details.items()
+                if value and name != "findings"
+            ],
         }
         for event in page
     ]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -92,8 +93,8 @@ def _letters(request: HttpRequest, member: Member, write: Any, to: list[Rater] |
     letters = write(member.study, to, member.actor, by_email=by_email)
     by_hand = [letter for letter in letters if not letter.emailed]
     failed = by_email and any(letter.rater.email for letter in by_hand)
-    emailed = len(letters) - len(by_hand)
-    return show(request, member, "letters", letters=by_hand, emailed=emailed, failed=failed, status_code=200)
+    context = {"emailed": len(letters) - len(by_hand), "failed": failed, "local_only": not settings.PUBLIC_URL}
+    return show(request, member, "letters", letters=by_hand, status_code=200, **context)
 
 
 @study_view(ADMIN)

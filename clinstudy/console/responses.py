@@ -7,7 +7,7 @@ from django.shortcuts import redirect
 
 from analysis.errors import InputError
 from clinstudy.console.pages import counted, paged, refusals_in, sent, show, study_page, table_field, tick
-from clinstudy.console.steps import generates, untraced
+from clinstudy.console.steps import design_problem, generates, untraced
 from clinstudy.jobs import generation, queue
 from clinstudy.jobs.kinds import MODEL
 from clinstudy.models import Member
@@ -49,6 +49,7 @@ def responses(request: HttpRequest, member: Member) -> HttpResponse:
         form=form,
         error=error,
         status=status,
+        problem=design_problem(study) if by_model and not status.active else "",
         generates=by_model,
         untraced=untraced(study),
         missing=status.total - status.done - status.failed,

@@ -101,37 +101,44 @@ def balance(cases: list[str], raters: list[int], per_case: int, settled: dict[st
 
 def _give(study: Study, rater: Rater, design: Design, ids: dict[str, int], cases: set[str], actor: str) -> None:
     """One short transaction per rater, so that a long list of raters stalls nobody."""
-    layout = design.layout(rater.number)
-    wanted = {ids[key] for key in (*cases, *design.practice)}
+    layout, keys = design.layout(rater.number), {*cases, *design.practice}
+    order, repeats = [key for key in layout if key in keys], study.spec.rating.repeats
+
+    def rows(shown: list[tuple[str, bool]], start: int) -> Insert:
+        return Insert(
+            Assignment,
+            (
+                {
+                    "rater_id": rater.pk,
+                    "case_id": ids[key],
+                    "position": position,
+                    "conditions": tuple(layout[key][::-1] if repeat else layout[key]),
+                    "repeat": repeat,
+                }
+                for position, (key, repeat) in enumerate(shown, start)
+            ),
+        )
+
+    new, released, regained = rows(with_repeats(order, design, repeats), 1), 0, 0
     with transaction.atomic():
         lock(study, SEALED)
-        held = dict(rater.assignments.filter(repeat=False).values_list("case", "active"))
-        # Checked again under the lock: the rater may have begun a case, or taken a workbook, meanwhile.
-        begun = rater.assignments.filter(judgments__isnull=False).values("case")
-        surplus = rater.assignments.filter(case__in=[c for c in held if held[c] and c not in wanted])
-        released = surplus.filter(rater__has_workbook=False).exclude(case__in=begun).update(active=False)
-        regained = rater.assignments.filter(case__in=[c for c in wanted if held.get(c) is False]).update(active=True)
-        new = [key for key in layout if ids[key] in wanted and ids[key] not in held]
-        repeats = study.spec.rating.repeats
-        if held:
-            kept = [key for key in layout if key in cases]
-            shown = [(key, False) for key in new] + [(key, True) for key in _lost_repeats(rater, kept, repeats)]
-        else:
-            shown = with_repeats(new, design, repeats)
-        last = rater.assignments.aggregate(last=Max("position"))["last"] or 0
-        rows = (
-            {
-                "rater_id": rater.pk,
-                "case_id": ids[key],
-                "position": position,
-                "conditions": layout[key][::-1] if repeat else layout[key],
-                "repeat": repeat,
-            }
-            for position, (key, repeat) in enumerate(shown, last + 1)
-        )
-        Insert(Assignment, rows).run()
-        if shown or released or regained:
-            audit.record(study, actor, "assigned", rater=rater.number, added=len(shown) + regained, released=released)
+        if held := dict(rater.assignments.filter(repeat=False).values_list("case", "active")):
+            released, regained = _shift(rater, held, {ids[key] for key in order})
+            again = _lost_repeats(rater, [key for key in order if key not in design.practice], repeats)
+            shown = [(key, False) for key in order if ids[key] not in held] + [(key, True) for key in again]
+            new = rows(shown, rater.assignments.aggregate(last=Max("position"))["last"] + 1)
+        new.run()
+        if (added := len(new.rows) + regained) or released:
+            audit.record(study, actor, "assigned", rater=rater.number, added=added, released=released)
+
+
+def _shift(rater: Rater, held: dict[int, bool], wanted: set[int]) -> tuple[int, int]:
+    """Lets go of the cases that are no longer wanted, and takes back those that are. Returns how many of each."""
+    # Checked again under the lock: the rater may have begun a case, or taken a workbook, meanwhile.
+    begun = rater.assignments.filter(judgments__isnull=False).values("case")
+    surplus = rater.assignments.filter(case__in=[case for case in held if held[case] and case not in wanted])
+    released = surplus.filter(rater__has_workbook=False).exclude(case__in=begun).update(active=False)
+    return released, rater.assignments.filter(case__in=[c for c in wanted if held.get(c) is False]).update(active=True)
 
 
 def _lost_repeats(rater: Rater, cases: list[str], repeats: int) -> list[str]:

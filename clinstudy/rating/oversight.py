@@ -57,7 +57,7 @@ def progress(study: Study, number: int | None = None) -> list[Progress]:
 
 
 def comments(study: Study) -> QuerySet[Judgment, dict[str, Any]]:
-    """Current comments, newest first, as {case, rater, simulated, text, created_at}. None says what a letter stands for."""
+    """Current comments, newest first, as {case, rater, simulated, text, created_at}, with no condition."""
     return described(current_comments(study))
 
 

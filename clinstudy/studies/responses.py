@@ -1,6 +1,7 @@
 """Reading a file of the user's own responses into a draft."""
 
 import json
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -38,7 +39,7 @@ class ResponsesFile:
 
 
 def read_responses(source: Any, known_conditions: list[str], known_cases: Iterable[str] = ()) -> ResponsesFile:
-    """Names that differ only in letter case or spacing are one name, spelled as it first was."""
+    """Names that differ only in letter case, spacing or a final full stop are one name, spelled as it first was."""
     file = ResponsesFile(source_name(source))
     conditions = {_folded(name): name for name in known_conditions}
     keys = {_folded(key): key for key in known_cases}
@@ -70,7 +71,7 @@ def read_responses(source: Any, known_conditions: list[str], known_cases: Iterab
 
 
 def _folded(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def shared_conversation(key: str, conversations: dict[str, Messages]) -> Messages:

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 from django.core.files.storage import default_storage
 
@@ -8,7 +11,8 @@ from clinstudy.console.design import SECTIONS
 from clinstudy.models import Case, CenterSet, Response, Study
 from clinstudy.studies import drafts, presets
 from clinstudy.studies.responses import import_responses
-from clinstudy.studies.spec import parse_spec
+from clinstudy.studies.spec import Spec, parse_spec
+from clinstudy.studies.spec_file import read_spec
 from tests.clinstudy import factories as make
 from tests.clinstudy.console.reading import submit, words
 
@@ -180,3 +184,12 @@ def test_only_a_draft_can_be_deleted(client, admin, django_capture_on_commit_cal
         assert client.post("/studies/knee/delete/", {"sure": "on"}).url == "/"
     assert client.post("/studies/hip/delete/", {"sure": "on"}).status_code == 409
     assert (Study.objects.get().slug, Response.objects.count(), default_storage.exists(trace)) == ("hip", 12, False)
+
+
+def test_the_manual_names_every_setting_and_its_example_is_valid():
+    manual = (Path(__file__).parents[3] / "docs" / "spec.md").read_text()
+    schema = Spec.model_json_schema()
+    settings = {name for table in (schema, *schema["$defs"].values()) for name in table["properties"]}
+    assert [name for name in settings if not re.search(rf"[`\[. ]{name}[`\] ]", manual)] == []
+    example = re.search(r"```toml\n(.*?)```", manual, re.S)[1]
+    assert read_spec(example.encode(), "example").condition_names == ["plain", "aligned", "cautious"]
