@@ -10,11 +10,14 @@ import csv
 import json
 import random
 import resource
+import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # Or generation.py here would hide the package.
 
 from analysis.chapters import CHAPTERS
 

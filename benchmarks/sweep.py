@@ -8,8 +8,12 @@ variant, and all of them would take many minutes, so a random sample is timed an
 
 import argparse
 import json
+import sys
 import time
 from collections.abc import Sequence
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # Or generation.py here would hide the package.
 
 import torch
 from torch import Tensor

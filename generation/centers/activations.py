@@ -75,10 +75,11 @@ class Activations:
     def read(self, layers: Iterable[int] = (), also: Iterable[int] = ()) -> None:
         """Makes sure of the averages, and of token states at `layers`. A pass keeps as many of `also` as fit."""
         layers = list(layers)
+        parts: list[int | str] = ["mean", *layers]
         missing = [
             number
             for number in range(len(self._chunks))
-            if not all(self._file(number, part).exists() for part in ("mean", *layers))
+            if not all(self._file(number, part).exists() for part in parts)
         ]
         if not missing:
             return

@@ -103,7 +103,12 @@ def _open_notes(path: str | Path) -> AbstractContextManager[Table]:
 
 
 def _clean(text: str) -> str:
-    return unicodedata.normalize("NFC", text.replace("\r\n", "\n"))
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\xa0", " ").replace("\0", ""))
+
+
+def _identifier(cell: str) -> str:
+    """pandas writes 123 as 123.0 in a column that has gaps."""
+    return cell.removesuffix(".0").casefold()
 
 
 def _candidates(
@@ -111,16 +116,16 @@ def _candidates(
 ) -> Iterator[_Candidate]:
     with _open_notes(path) as table:
         label_of = _labeller(table, path, diagnoses)
-        for line, (text, label, code, version, sequence, admission, patient, _) in table.rows():
+        for line, (text, given, code, version, sequence, admission, patient, _) in table.rows():
             if not text:
                 skipped["no text"] += 1
             elif sequence and table.number(sequence, line, "seq_num") != 1:
                 skipped["not the principal diagnosis"] += 1
-            elif not (label := label_of(line, label, code, version, admission)):
+            elif not (label := label_of(line, given, code, version, admission)):
                 skipped["no label, or a code outside the chapters"] += 1
             else:
                 digest = hashlib.sha256(_clean(text).encode()).digest()[:16]
-                who = patient.casefold().encode() or admission.encode() or digest
+                who = _identifier(patient or admission).encode() or digest
                 yield _Candidate(hashlib.sha256(b"%d %b %b" % (seed, who, digest)).digest(), who, digest, label, line)
 
 
@@ -161,7 +166,7 @@ def _labeller(
         if "hadm_id" not in table.found:
             raise InputError(f"{table.name} has no column 'hadm_id', which joins it to the diagnoses.")
         principal = _principal_chapters(diagnoses)
-        return lambda line, label, code, version, admission: principal.get(admission)
+        return lambda line, label, code, version, admission: principal.get(_identifier(admission))
     if "label" in table.found:
         return lambda line, label, code, version, admission: _checked(label, table, line)
     if "icd_code" not in table.found:
@@ -184,7 +189,7 @@ def _principal_chapters(path: str | Path) -> dict[str, str | None]:
     with open_table(path, ["hadm_id", "seq_num", CODE, VERSION], limits=LARGE) as table:
         for line, (admission, sequence, code, version) in table.rows():
             if admission and table.number(sequence, line, "seq_num") == 1:
-                chapter = _chapter(code, version, table, line)
+                admission, chapter = _identifier(admission), _chapter(code, version, table, line)
                 # An admission with principal diagnoses in two chapters belongs to neither.
                 chapters[admission] = chapter if chapters.get(admission, chapter) == chapter else None
     return chapters

@@ -4,12 +4,13 @@ import tomllib
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from analysis.errors import InputError
 
 TRAIN = "train"
 POOLINGS = ("codes", "states")
-DEFAULT_TOKENS = {"cpu": 128, "gpu": 2048}
+CPU_TOKENS, GPU_TOKENS = 128, 2048
 PRESETS = tomllib.loads(files(__package__).joinpath("presets.toml").read_text(encoding="utf-8"))
 
 
@@ -39,8 +40,9 @@ class FitSettings:
 
     def resolved(self, model_id: str, *, gpu: bool) -> "FitSettings":
         """These settings with the dictionary, the pooling and the token limit filled in."""
-        preset = next((preset for name, preset in PRESETS.items() if name.lower() == model_id.lower()), {})
-        defaults = {"dictionary": TRAIN, "pooling": "codes", "max_tokens": DEFAULT_TOKENS["gpu" if gpu else "cpu"]}
+        preset: dict[str, Any] = {name.lower(): values for name, values in PRESETS.items()}.get(model_id.lower(), {})
+        tokens = GPU_TOKENS if gpu else CPU_TOKENS
+        defaults: dict[str, Any] = {"dictionary": TRAIN, "pooling": "codes", "max_tokens": tokens}
         # A preset's pooling goes with its dictionary. A dictionary trained here has seen only single tokens.
         if self.dictionary in (None, preset.get("dictionary")):
             defaults |= preset

@@ -8,13 +8,14 @@ import numpy as np
 from analysis.report.drawing import ACCENT, CONTRAST, INK, MUTED
 from generation.lab.catalog import Result, Rows
 
+SPOKEN = {"logprob": "Log-probability", "non_clinical": "Non-clinical"}
 STYLES = [(ACCENT, "o", "-"), (CONTRAST, "s", "-"), (MUTED, "^", "--"), (INK, "d", ":")]
 
 
 def spoken(name: Any) -> str:
     if isinstance(name, bool):
         return "With the chat template" if name else "Without a template"
-    return str(name).replace("_", " ").capitalize().replace("Sae", "SAE").replace("Logprob", "Log-probability")
+    return SPOKEN.get(name) or str(name).replace("_", " ").capitalize().replace("Sae", "SAE")
 
 
 def _groups(rows: Rows, key: str) -> Iterator[tuple[Any, Rows]]:
@@ -113,5 +114,5 @@ def transfer(result: Result, canvas: Any) -> None:
 def select(result: Result, canvas: Any) -> None:
     axes, rows = canvas.subplots(), result.tables["by_k"]
     _lines(axes, rows, "rule", "k", "gain", 0)
-    axes.set(xlabel="Responses to choose from", ylabel="Gain in share correct, over a random pick")
+    axes.set(xlabel="Responses to choose from", ylabel="Gain over a random pick")
     axes.set_xticks(sorted({row["k"] for row in rows}))

@@ -18,30 +18,31 @@ def measure(lab: Lab) -> Result:
         raise NotApplicable("No dictionary gives finite codes for this model.")
     dictionary, features = bench.dictionary(peak), decoded.features
 
-    def firing(texts: Activations) -> np.ndarray:
-        """(texts, labels): how many of each label's features are active in each text's code."""
-        return (texts.codes(peak, dictionary, bench.pooling)[:, features] > 0).sum(-1)
+    def top_codes(texts: Activations) -> np.ndarray:
+        return texts.codes(peak, dictionary, bench.pooling)[:, features]  # (texts, labels, top features)
 
     diagnoses = {label: prompts.BARE_DIAGNOSES.get(label, ()) for label in lab.labels}
     short = [*prompts.NON_CLINICAL, *map(prompts.title, lab.labels), *(d for ds in diagnoses.values() for d in ds)]
     # The first token is never read, and in so short a text it carries much of the meaning.
-    on_short = dict(zip(short, firing(bench.activations([f"\n{text}" for text in short], "short texts")), strict=True))
-    on_notes = firing(bench.evaluation)
+    read = bench.activations([f"\n{text}" for text in short], "short texts")
+    on_short, on_notes = dict(zip(short, top_codes(read), strict=True)), top_codes(bench.evaluation)
 
     rows: Rows = []
     for place, label in enumerate(lab.labels):
         adjacent = place + 1 if place + 1 < len(lab.labels) else place - 1
-        counts = (
+        codes = (
             on_notes[classes == place, place],
-            [on_short[text][place] for text in diagnoses[label]],
-            [on_short[prompts.title(label)][place]],
+            np.array([on_short[text][place] for text in diagnoses[label]]),
+            on_short[prompts.title(label)][None, place],
             on_notes[classes == adjacent, place],
-            [on_short[text][place] for text in prompts.NON_CLINICAL],
+            np.array([on_short[text][place] for text in prompts.NON_CLINICAL]),
         )
+        # A longer text has more chances to fire a feature. The mean activation does not grow with length.
         rows += [
-            {"label": label, "kind": kind, "texts": len(fired), "features_fired": float(np.mean(fired))}
-            for kind, fired in zip(KINDS, counts, strict=True)
-            if len(fired)
+            {"label": label, "kind": kind, "texts": len(code)}
+            | {"features_fired": float((code > 0).sum(1).mean()), "activation": float(code.mean())}
+            for kind, code in zip(KINDS, codes, strict=True)
+            if len(code)
         ]
     by_kind = {kind: [row["features_fired"] for row in rows if row["kind"] == kind] for kind in KINDS}
     means = {kind: float(np.mean(fired)) for kind, fired in by_kind.items() if fired}
@@ -53,5 +54,6 @@ def measure(lab: Lab) -> Result:
         f"{means['non_clinical']:.1f} on non-clinical text ({p_statement(p)})."
     )
     found = p < ALPHA and means["own_notes"] > max(means["adjacent_notes"], means["non_clinical"])
-    kinds = [{"kind": kind, "features_fired": mean} for kind, mean in means.items()]
+    strength = {kind: float(np.mean([row["activation"] for row in rows if row["kind"] == kind])) for kind in means}
+    kinds = [{"kind": kind, "features_fired": means[kind], "activation": strength[kind]} for kind in means]
     return Result(found, finding, {"layer": peak, **means, "p": p}, {"kinds": kinds, "labels": rows})

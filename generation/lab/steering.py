@@ -33,7 +33,7 @@ def measure(lab: Lab) -> Result:
         "wrong": [centers.steering(labels[label], dose) for label in lab.others(notes.classes, "wrong")],
     }
     scored = _diagnose(lab, "Steering diagnoses", (layer, dose), notes, list(zip(*directions.values(), strict=True)))
-    rows = {name: {"direction": name} | _arm(scored, arm, notes.classes) for arm, name in enumerate(directions)}
+    rows = {name: _arm(name, scored, arm, notes.classes) for arm, name in enumerate(directions)}
     true, random, wrong = rows["true"], rows["random"], rows["wrong"]
     headline = {
         "layer": layer,
@@ -73,11 +73,12 @@ def _diagnose(lab: Lab, step: str, key: Any, notes: Sample, arms: list) -> dict[
     return {"named": named, "texts": texts, "correct": named == np.array(lab.labels)[notes.classes, None]}
 
 
-def _arm(scored: dict[str, np.ndarray], arm: int, classes: np.ndarray) -> dict[str, Any]:
+def _arm(name: str, scored: dict[str, np.ndarray], arm: int, classes: np.ndarray) -> dict[str, Any]:
     """One direction against arm 0, which has none."""
     changes = scored["correct"][:, arm].astype(float) - scored["correct"][:, 0]
     gained, lost = int((changes > 0).sum()), int((changes < 0).sum())
     return {
+        "direction": name,
         "correct": float(scored["correct"][:, arm].mean()),
         "unscored": float((scored["named"][:, arm] == "").mean()),
         **estimate("change", changes, classes),

@@ -24,7 +24,7 @@ def notes_of(corpus):
 def test_joins_mimic_on_the_principal_diagnosis_in_both_icd_versions(tmp_path):
     codes = [("0389", 9), ("A419", 10), ("2749", 9), ("M109", 10), ("E119", 10), ("E8490", 9), ("V3000", 9)] * 2
     diagnoses = [(n, 100 + n, 1, *code) for n, code in enumerate(codes)] + [(0, 100, 2, "4280", 9)]
-    notes = [(f"{n}-DS", n, 100 + n, f"note {n}\nline two") for n in range(len(codes) + 1)]
+    notes = [(f"{n}-DS", n, 100.0 + n, f"note {n}\nline two") for n in range(len(codes) + 1)]
 
     corpus = read_corpus(
         table(tmp_path / "discharge.csv.gz", "note_id subject_id hadm_id text", notes),
