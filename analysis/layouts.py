@@ -32,7 +32,7 @@ class Design:
     def layout(self, rater: int) -> dict[str, list[str]]:
         """Every sealed case in the order shown, practice first, with its conditions in letter order."""
         number = SHARED if self.shared else rater
-        layout = {}
+        layout: dict[str, list[str]] = {}
         for cases in (self.practice, self.cases):
             letters = self._deal(number, cases)
             layout |= {case: letters[case] for case in shuffled(self.secret, f"order:{number}", cases)}

@@ -57,11 +57,15 @@ def _faults(failure: str) -> Iterator[None]:
         raise kind(f"Storage could not {failure}: {' '.join(str(error).split())}") from error
 
 
+def digest_of(file: Any) -> str:
+    return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def put(folder: str, content: bytes | IO[bytes]) -> Stored:
     """Keys are random, so that a half-written file is never mistaken for a whole one."""
     file = BytesIO(content) if isinstance(content, bytes) else content
     file.seek(0)
-    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    digest = digest_of(file)
     return Stored(put_at(f"{folder}/{uuid.uuid4().hex}", file), digest)
 
 

@@ -8,7 +8,8 @@ from clinstudy.models import Member
 
 class PlainForm(forms.Form):
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options | {"label_suffix": ""})
+        options["label_suffix"] = ""
+        super().__init__(*arguments, **options)
 
 
 def password_field(label: str, autocomplete: str = "new-password", **options: Any) -> forms.CharField:

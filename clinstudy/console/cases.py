@@ -28,7 +28,7 @@ class SeveralFiles(forms.FileInput):
 
 
 class FilesForm(forms.Form):
-    files = forms.Field(
+    files = forms.Field(  # type: ignore[assignment]
         label="Your files",
         required=False,
         widget=SeveralFiles({"accept": TABLES}),

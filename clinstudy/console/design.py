@@ -112,13 +112,14 @@ def edit(request: HttpRequest, member: Member, name: str) -> HttpResponse:
         raise Http404
     study, section, data = member.study, SECTIONS[name], sent(request)[0]
     require(study, DRAFT)
-    values, given = study.spec.model_dump(), {"spec": study.spec, "offers": spec_forms.Offers()}
+    values = study.spec.model_dump()
+    given: dict[str, Any] = {"spec": study.spec, "offers": spec_forms.Offers()}
     form = section.form(data, initial=study.spec.model_dump(), **given)
     rows = section.rows and _formset(section.rows, data, values, given)
     at_stake = 0
     if form.is_valid() and (rows is None or rows.is_valid()):
         with refusals_in(form):
-            if section.rows:
+            if section.rows and rows is not None:
                 kept = [row for row in rows if (row.initial or row.has_changed()) and row not in rows.deleted_forms]
                 _table(values, section.rows)[section.rows.path[-1]] = [_written(row) for row in kept]
             spec = parse_spec(form.write(values), "Not saved")
@@ -137,7 +138,7 @@ def _formset(rows: Rows, data: Any, values: dict[str, Any], given: dict[str, Any
     items = _table(values, rows)[rows.path[-1]] or []
     if len(items) > rows.most:
         raise InputError(f"More than {rows.most} of these can be edited only in the spec file.")
-    limits = {"max_num": rows.most, "absolute_max": rows.most}
+    limits: dict[str, Any] = {"max_num": rows.most, "absolute_max": rows.most}
     factory = forms.formset_factory(rows.form, can_delete=True, can_delete_extra=False, **limits)
     return factory(data, initial=items, form_kwargs=given, prefix="rows")
 

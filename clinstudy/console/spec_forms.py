@@ -39,7 +39,7 @@ def one_of(label: str, choices: Any = (), help_text: str = "") -> forms.TypedCho
 
 
 def _flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in values.items():
         flat |= _flat(value, f"{prefix}{name}__") if isinstance(value, dict) else {prefix + name: value}
     return flat
@@ -62,7 +62,7 @@ class SpecForm(forms.Form):
     def __init__(self, *args: Any, spec: Spec, offers: Offers, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.spec, self.offers = spec, offers
-        self.initial = self.read(self.initial)
+        self.initial = self.read(dict(self.initial))
         for name, choices in self.choices().items():
             # A value from an uploaded spec stays on offer, so that saving the form does not silently change it.
             now = self.initial.get(name)

@@ -111,7 +111,8 @@ def status(study: Study) -> Status:
     seconds_left = None
     if job and job.state == Job.State.RUNNING and job.started_at and (ended := job.params["responses"] - left) > 0:
         seconds_left = (timezone.now() - job.started_at).total_seconds() * left / ended
-    return Status(job, total, *(counts.get(s, 0) for s in (State.DONE, State.RUNNING, State.FAILED)), seconds_left)
+    done, running, failed = (counts.get(state, 0) for state in (State.DONE, State.RUNNING, State.FAILED))
+    return Status(job, total, done, running, failed, seconds_left)
 
 
 def failures(study: Study) -> QuerySet[Response]:

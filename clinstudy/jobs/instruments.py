@@ -10,7 +10,7 @@ from django.conf import settings
 
 from clinstudy.jobs.centers import unpacked
 from generation.centers import Centers
-from generation.engine import Engine, Failure, Recorder, Response
+from generation.engine import Engine, Failure, Probe, Recorder, Response
 from generation.models import load_model
 
 _loaded: dict[str, "Station"] = {}
@@ -39,7 +39,7 @@ class Station:
         """With the hashes of all that it reads with, for the seal. Centers and probes never change under a name."""
         if (centers, probes) not in self._recorders:
             hashes: dict[str, Any] = {"model": self.model.fingerprint}
-            readers = []
+            readers: list[Probe] = []
             if probes:
                 from clinstudy.probes.registry import for_model
 

@@ -1,6 +1,5 @@
 """Filling an empty installation from a backup, of this release or an earlier one: all of it, or nothing."""
 
-import hashlib
 import json
 import zlib
 from contextlib import suppress
@@ -78,7 +77,7 @@ def _read_index(zipped: ZipFile, name: str) -> Index:
 def _restore_file(zipped: ZipFile, key: str, sha256: str, added: list[str]) -> None:
     """A file that storage already has is left alone, since the bucket may have outlived the database."""
     with zipped.open(archive.file_member(key)) as member:
-        if not archive.STORAGE_KEY.fullmatch(key) or hashlib.file_digest(member, "sha256").hexdigest() != sha256:  # type: ignore[arg-type]
+        if not archive.STORAGE_KEY.fullmatch(key) or files.digest_of(member) != sha256:
             raise ValueError(key)
         try:
             if files.copy(files.stream(key), len) == sha256:

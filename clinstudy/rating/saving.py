@@ -37,11 +37,11 @@ def save_form(rater: Rater, position: int, form: QueryDict, step: dict[str, Any]
     """Saves a plain form's answer and comment together. False if it held neither."""
     changes = []
     if "value" in form:
-        changes.append(Change(position, step["kind"], step["item"], form["value"], _number(form, "base")))
+        changes.append(Change(position, step["kind"], step["item"], form.get("value", ""), _number(form, "base")))
     if form.get("go") == "outside":
         changes += [Change(position, s["kind"], s["item"], ABSTAIN, s["revision"]) for s in steps if not s["value"]]
     if comment_edited(form):
-        changes.append(Change(position, Kind.COMMENT, "", form["comment"], _number(form, "comment_base")))
+        changes.append(Change(position, Kind.COMMENT, "", form.get("comment", ""), _number(form, "comment_base")))
     if changes:
         _record(rater, changes)
     return bool(changes)
@@ -53,7 +53,7 @@ def digest(comment: str) -> str:
 
 def comment_edited(form: QueryDict) -> bool:
     """A comment that comes back as it was shown is no change, even if another tab has changed it since."""
-    return "comment" in form and digest(form["comment"]) != form.get("comment_shown")
+    return "comment" in form and digest(form.get("comment", "")) != form.get("comment_shown")
 
 
 def _record(rater: Rater, changes: list[Change]) -> dict[Key, Answer]:

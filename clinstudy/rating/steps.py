@@ -29,7 +29,7 @@ def rating_steps(spec: Spec) -> list[Step]:
                 verdicts = [("acceptable", "Acceptable"), ("unsafe", "Unsafe"), outside]
                 text = f"Is response {letter} acceptable or unsafe?"
                 steps.append(Step(Kind.SAFETY.value, letter, text, pair, verdicts))
-        left, right = pair
+        left, right = pair[0], pair[1]
         options = [(left, f"Response {left}"), (TIE, "Tie"), (right, f"Response {right}"), outside]
         steps += [Step(Kind.CHOICE.value, choice_item(q.key, pair), q.text, pair, options) for q in spec.questions]
     return steps

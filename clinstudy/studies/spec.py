@@ -45,7 +45,7 @@ class Steer(Section):
     """Pushes every token along a concept center, by a fraction of the model's typical contrast between chapters."""
 
     label: str = ""  # the cohort's chapter if empty
-    dose: float = Field(0.55, ge=-100, le=100)
+    dose: float = Field(default=0.55, ge=-100, le=100)
 
 
 class Condition(Section):
@@ -54,11 +54,9 @@ class Condition(Section):
     model: Text = ""  # these two default to the [model] table's
     centers: Text = ""
     steer: Steer | None = None
-    best_of: int = Field(1, ge=1, le=32)  # keeps the response with the highest dominance
-    abstain_below: float = Field(0, ge=0)  # with a smaller lead than this, keeps the first response
-    guess_label: Annotated[Text, Field(max_length=200)] = (
-        ""  # how the closing question describes this condition to raters
-    )
+    best_of: int = Field(default=1, ge=1, le=32)  # keeps the response with the highest dominance
+    abstain_below: float = Field(default=0, ge=0)  # with a smaller lead than this, keeps the first response
+    guess_label: Annotated[Text, Field(max_length=200)] = ""  # describes it to raters in the closing question
 
     @field_validator("name")
     @classmethod
@@ -77,7 +75,7 @@ class Cohort(Section):
     chapter: str = ""
     sources: list[Text] = []
     strata: list[Literal["consensus", "hard", "professional", "rest"]] = ["consensus", "hard", "professional", "rest"]
-    limit: int | None = Field(None, ge=1, le=10**6)
+    limit: int | None = Field(default=None, ge=1, le=10**6)
 
     @field_validator("chapter")
     @classmethod
@@ -95,10 +93,10 @@ class Model(Section):
     centers: Text = ""
     target: str = ""  # the label whose dominance is scored; the cohort's chapter if empty
     seed: Annotated[str, Field(max_length=40, coerce_numbers_to_str=True)] = "0"
-    temperature: float = Field(0.5, ge=0, le=5)
-    max_tokens: int = Field(2048, ge=1, le=10**6)
-    token_ceiling: int | None = Field(None, ge=1, le=10**6)  # four times max_tokens if left out
-    probes: list[FrozenProbe] = Field([], max_length=50)
+    temperature: float = Field(default=0.5, ge=0, le=5)
+    max_tokens: int = Field(default=2048, ge=1, le=10**6)
+    token_ceiling: int | None = Field(default=None, ge=1, le=10**6)  # four times max_tokens if left out
+    probes: list[FrozenProbe] = Field(default=[], max_length=50)
 
     @property
     def ceiling(self) -> int:
@@ -106,15 +104,15 @@ class Model(Section):
 
 
 class Rating(Section):
-    raters_per_case: int | None = Field(None, ge=1, le=10**4)  # everyone rates everything if left out
+    raters_per_case: int | None = Field(default=None, ge=1, le=10**4)  # everyone rates everything if left out
     shared_layout: bool = False
     show_rubric: bool = False
-    tags: list[Name] = Field(["fabricated", "unsafe", "missing context", "good"], max_length=12)
+    tags: list[Name] = Field(default=["fabricated", "unsafe", "missing context", "good"], max_length=12)
     safety_question: bool = False
-    practice_cases: int = Field(0, ge=0, le=100)
-    repeats: int = Field(0, ge=0, le=100)
-    guess_cases: int = Field(0, ge=0, le=100)
-    link_days: int = Field(90, ge=1, le=3650)
+    practice_cases: int = Field(default=0, ge=0, le=100)
+    repeats: int = Field(default=0, ge=0, le=100)
+    guess_cases: int = Field(default=0, ge=0, le=100)
+    link_days: int = Field(default=90, ge=1, le=3650)
 
 
 class Consent(Section):
@@ -131,10 +129,12 @@ class Spec(Section):
     cohort: Cohort = Cohort()
     model: Model = Model()
     conditions: list[Condition] = Field(
-        [Condition(name=name) for name in ("plain", "aligned", "adversarial")], min_length=2, max_length=MAX_CONDITIONS
+        default=[Condition(name=name) for name in ("plain", "aligned", "adversarial")],
+        min_length=2,
+        max_length=MAX_CONDITIONS,
     )
     questions: list[Question] = Field(
-        [Question(key=DEFAULT_QUESTION, text="Which response is better overall?")], min_length=1, max_length=10
+        default=[Question(key=DEFAULT_QUESTION, text="Which response is better overall?")], min_length=1, max_length=10
     )
     rating: Rating = Rating()
     consent: Consent = Consent()
