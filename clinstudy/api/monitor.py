@@ -62,7 +62,8 @@ def list_chats(call: Call) -> Any:
 @route("POST", "monitor/", STAFF, takes=NewChat, gives=ChatShape, status=201)
 def start_chat(call: Call) -> Chat:
     """Start a chat, for research only"""
-    return chats.start(call.user, **call.given | {"model": registry.web_model(call.given["model"])})
+    registry.web_model(call.given["model"])
+    return chats.start(call.user, **call.given)
 
 
 @route("GET", CHAT, STAFF, gives=ChatShape)

@@ -36,8 +36,8 @@ def probes(request: HttpRequest) -> HttpResponse:
     if built_in.is_valid():
         with refusals_in(built_in):
             return redirect("probe", drafts.start_built_in(**built_in.cleaned_data, owner=request.user).pk)
-    context = {"describe": describe, "upload": upload, "built_in": built_in, "models": models}
-    context["page"] = paged(request, registry.all_probes())
+    page = paged(request, registry.all_probes())
+    context = {"describe": describe, "upload": upload, "built_in": built_in, "models": models, "page": page}
     return render(request, "probes/probes.html", context, status=400 if request.method == "POST" else 200)
 
 

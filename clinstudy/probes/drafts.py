@@ -133,7 +133,7 @@ def set_pairs(probe: Probe, pairs: Sequence[Pair]) -> None:
     with transaction.atomic():
         _lock_idle(probe)
         if pairs != pairs_of(probe):
-            empty = {"fingerprint": "", "validations": {}, "fitted": b"", "job": None}
+            empty: dict[str, Any] = {"fingerprint": "", "validations": {}, "fitted": b"", "job": None}
             unchanged(probe).update(pairs=pairs, edited=True, revision=probe.revision + 1, **empty)
     probe.refresh_from_db()
 

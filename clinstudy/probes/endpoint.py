@@ -29,7 +29,7 @@ class Endpoint:
                 asked = {pool.submit(self._ask, client, each): index for index, each in enumerate(conversations)}
                 while asked:
                     done, _ = wait(asked, timeout=0.25, return_when=FIRST_COMPLETED)
-                    yield from [(asked.pop(reply), reply.result()) for reply in done] or [None]
+                    yield {asked.pop(reply): reply.result() for reply in done}
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)
 

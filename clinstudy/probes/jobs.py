@@ -53,7 +53,7 @@ def _write_locally(model_id: str, conversations: Sequence[writing.Messages]) -> 
     ]
     with closing(_steps(station, requests)) as steps:
         for finished in steps:
-            yield from [(response.key[1], response.text) for response in finished] or [None]
+            yield {response.key[1]: response.text for response in finished}
 
 
 def written(probe: Probe, writer: str, count: int, progress: reporting.Progress) -> dict[str, Any]:

@@ -11,9 +11,9 @@ from generation.probes.pairs import FEWEST_PAIRS, MOST_CHARACTERS, PROMPT, Pair
 from generation.progress import Progress, silent
 
 Messages = list[dict[str, str]]
-# A writer answers each conversation, in any order, with its index. It yields None while it has nothing new, so that
+# A writer yields the answers that are new, by their conversation's index. It yields often, even with none, so that
 # progress is reported, and other work can have its turn.
-Texts = Generator[tuple[int, str] | None, None, None]
+Texts = Generator[dict[int, str], None, None]
 Writer = Callable[[Sequence[Messages]], Texts]
 
 TOPICS = (
@@ -78,8 +78,8 @@ def write_pairs(
     written: dict[int, str] = {}
     progress("Writing pairs", 0, len(conversations))
     with closing(writer(conversations)) as answers:
-        for answer in answers:
-            written.update([answer] if answer else [])
+        for batch in answers:
+            written |= batch
             progress("Writing pairs", len(written), len(conversations))
     texts = [_tidied(written[index]) for index in range(len(conversations))]
     pairs, seen = [], {""}
