@@ -22,11 +22,14 @@ def follow(job: Job, supervisor: Supervisor, progress: Progress) -> None:
         if not live_workers().filter(queue=MODEL).exists():
             require_model_worker()
             supervisor.start(worker_command(MODEL))
+        step, total = job.step, job.total
         job.refresh_from_db()
         if job.kind == "generate" and job.study:
             status = generation.status(job.study)
             progress(KINDS[job.kind].title, status.done + status.failed, status.total)
         elif job.step:
+            if step and step != job.step:  # It ended between two looks.
+                progress(step, total, total)
             progress(job.step, job.done, job.total)
         if job.state not in Job.OPEN:
             break
