@@ -75,7 +75,15 @@ def erase(rater: Rater, actor: str) -> None:
 
 
 def _empty_the_log() -> None:
-    """SQLite's write-ahead log would otherwise hold the old rows until it is next overwritten."""
+    """SQLite's write-ahead log would otherwise hold the old rows until it is next overwritten.
+
+    Raters cannot save while this waits for a reader, so it gives up on one as slow as a backup.
+    """
     if connection.vendor == "sqlite" and not connection.in_atomic_block:
         with connection.cursor() as cursor:
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            (patience,) = cursor.execute("PRAGMA busy_timeout").fetchone()
+            cursor.execute("PRAGMA busy_timeout = 1000")
+            try:
+                cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                cursor.execute(f"PRAGMA busy_timeout = {patience}")

@@ -229,7 +229,9 @@ def test_a_role_joins_the_cases_own_system_message():
     assert with_role(case[1:], "") == case[1:]
 
 
-def test_uploaded_notes_are_deleted_when_their_job_ends(settings):
+def test_uploaded_notes_are_deleted_when_their_job_ends(settings, tmp_path):
+    settings.MEDIA_ROOT = tmp_path
+
     def start(name):
         return science.start_centers(name, str(tiny_folder()), make.upload("notes.jsonl", NOTES.read_bytes()))
 
