@@ -90,8 +90,8 @@ def pages(installation, responses, cases, timed):
         workbook = admin.post(at + "raters/1/workbook/").content
     workbook = filled(workbook)
     with timed("import a workbook"):
-        preview = admin.post(at + "workbooks/", files={"file": ("back.xlsx", workbook)}).text
-        admin.post(at + "workbooks/", {"upload": re.search(r'name="upload" value="(\w+)"', preview)[1]})
+        preview = admin.post(at + "raters/workbooks/", files={"file": ("back.xlsx", workbook)}).text
+        admin.post(at + "raters/workbooks/", {"upload": re.search(r'name="upload" value="(\w+)"', preview)[1]})
     sealed = {"progress": "raters/", "comments": "comments/", "audit trail": "audit/"}
     visit(timed, admin, {name: at + address for name, address in sealed.items()})
     visit(timed, admin, {"pre-registration": at + "preregistration.html"})

@@ -9,10 +9,11 @@ import xlsxwriter
 from clinstudy.models import Rater
 from clinstudy.rating.judging import Answer, Key
 from clinstudy.workbooks import columns
-from clinstudy.workbooks.fitting import MAX_LINES, Piece, pieces, writable
+from clinstudy.workbooks.fitting import Piece, pieces, writable
 
-LINE_POINTS = 15
+LINE_POINTS, INDENT_WIDTH = 15, 2
 CONVERSATION_WIDTH, RESPONSE_WIDTH, CHOICE_WIDTH, COMMENT_WIDTH, NOTE_WIDTH = 38, 52, 11, 32, 90
+CONTINUES = "[continues below]"
 HOW_TO = (
     "Go to the sheet named Ratings. Each case starts below a dark line, and a long one goes on for several rows.\n"
     "Answer in the yellow cells of the case's first row: choose the letter of the better response, Tie, or Abstain if"
@@ -28,9 +29,13 @@ class ShownCase(NamedTuple):
 
 
 def shown_case(position: int, conversation: str, responses: Iterable[str]) -> ShownCase:
-    return ShownCase(
-        position, [pieces(conversation, CONVERSATION_WIDTH), *(pieces(text, RESPONSE_WIDTH) for text in responses)]
-    )
+    texts = [pieces(conversation, CONVERSATION_WIDTH), *(pieces(text, RESPONSE_WIDTH) for text in responses)]
+    return ShownCase(position, [[*map(_continued, text[:-1]), text[-1]] for text in texts])
+
+
+def _continued(piece: Piece) -> Piece:
+    """So that a gap at the foot of a row is not taken for the text's end."""
+    return Piece(f"{piece.text.rstrip()}\n{CONTINUES}", piece.lines + 1)
 
 
 def workbook_bytes(rater: Rater, code: str, cases: Sequence[ShownCase], answers: dict[Key, Answer]) -> bytes:
@@ -59,10 +64,7 @@ def _styles(book: Any) -> dict[str, Any]:
         "heading": cell | {"bold": True, "font_color": "#FFFFFF", "bg_color": "#0D6470", "valign": "vcenter"},
         "number": cell | {"bold": True, "align": "center", "bg_color": "#F2F4F2"},
         "conversation": cell | {"bg_color": "#F2F4F2"},
-        "response": cell,
-        # Spread over the row's whole height, so that a gap at its foot is not taken for the text's end.
-        "conversation continued": cell | {"bg_color": "#F2F4F2", "valign": "vjustify"},
-        "response continued": cell | {"valign": "vjustify"},
+        "response": cell | {"indent": 1},
         "choice": entry | {"bold": True, "align": "center"},
         "entry": entry,
         "check": {"valign": "top", "font_color": "#6B757A", "font_size": 8},
@@ -105,7 +107,9 @@ def _instructions(sheet: Any, styles: dict[str, Any], rater: Rater, code: str) -
 
 
 def _head(sheet: Any, styles: dict[str, Any], texts: list[str], asked: list[columns.AnswerColumn]) -> None:
-    widths = {columns.CASE: 6, columns.CONVERSATION: CONVERSATION_WIDTH} | dict.fromkeys(texts[1:], RESPONSE_WIDTH)
+    widths = {columns.CASE: 6, columns.CONVERSATION: CONVERSATION_WIDTH} | dict.fromkeys(
+        texts[1:], RESPONSE_WIDTH + INDENT_WIDTH
+    )
     widths |= {column.heading: CHOICE_WIDTH if column.values else COMMENT_WIDTH for column in asked}
     widths[columns.CHECK] = 9
     for index, (heading, width) in enumerate(widths.items()):
@@ -137,9 +141,7 @@ def _case(
         sheet.set_row(first + index, LINE_POINTS * max(3, *(cell.lines for cell in cells)) + 6)
         sheet.write_blank(first + index, 0, None, styles["number"])
         for column, cell in enumerate(cells, 1):
-            continued = index + 1 < len(case.texts[column - 1]) and cell.lines > 0.7 * MAX_LINES
-            style = ("conversation" if column == 1 else "response") + " continued" * continued
-            _write(sheet, first + index, column, cell.text, styles[style])
+            _write(sheet, first + index, column, cell.text, styles["conversation" if column == 1 else "response"])
     sheet.write_number(first, 0, case.position, styles["number"])
     for column, question in enumerate(asked, len(case.texts) + 1):
         value = answers.get((case.position, question.kind, question.item), Answer()).value

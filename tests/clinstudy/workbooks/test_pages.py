@@ -41,9 +41,9 @@ def test_an_admin_is_asked_about_a_conflict_without_seeing_the_stored_answer(cli
     consent(rater)
     record(rater, [Change(1, "comment", "", "Typed in the browser")], source="browser", submitted_by=rater.actor)
     file = make.upload("back.xlsx", book.fill({(1, "Comment"): "Typed in Excel"}).saved())
-    asked = client.post("/studies/knee/workbooks/", {"file": file})
+    asked = client.post("/studies/knee/raters/workbooks/", {"file": file})
     assert "Ratings!I2" in asked.text and "Typed in" not in asked.text
     form = {"upload": asked.context["upload"].digest, "token": asked.context["preview"].token}
-    assert client.post("/studies/knee/workbooks/", form).status_code == 409
-    assert client.post("/studies/knee/workbooks/", form | {"on_conflict": "overwrite"}).status_code == 200
+    assert client.post("/studies/knee/raters/workbooks/", form).status_code == 409
+    assert client.post("/studies/knee/raters/workbooks/", form | {"on_conflict": "overwrite"}).status_code == 200
     assert Judgment.objects.latest("revision").text == "Typed in Excel"

@@ -201,6 +201,8 @@ def test_libreoffice_shows_every_word_and_its_copy_imports(tmp_path):
     content = export_workbook(rater, make.ACTOR)
     book = Book(content)
     assert len(texts["plain"]) > 10_000
+    columns = [[cell for cell in column if cell] for column in book.sheet.iter_cols(3, 5, values_only=True)]
+    assert sum(not cell.endswith("[continues below]") for column in columns for cell in column[1:]) == 9  # the ends
     assert max(row.height for row in book.sheet.row_dimensions.values()) < 409
     assert {cell.data_type for row in book.sheet.iter_rows() for cell in row} == {"s", "n"}
 
