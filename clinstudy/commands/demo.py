@@ -70,7 +70,7 @@ def _spec(args: argparse.Namespace) -> Spec:
     sources = [name if name in OFFICIAL else f"{Path(name).name} (SHA-256 {file_hash(name)})" for name in args.cases]
     centers = f"demo-{digest([args.model, file_hash(args.notes)])[:12]}"
     settings = {
-        "title": "Demo: musculoskeletal advice under three roles",
+        "title": "Demo: musculoskeletal advice",  # raters see it, so it says nothing of the conditions
         "cohort": {"chapter": "musculoskeletal", "sources": sources, "limit": args.limit},
         "model": {"id": args.model, "centers": centers, "max_tokens": 192, "token_ceiling": 384},
         "rating": {"show_rubric": True},
