@@ -9,6 +9,7 @@ MAX_LINES = 20
 # Widths in digits, which is Excel's unit. They err on the wide side: a spare line costs less than a hidden one.
 _WIDE = re.compile(r"[A-Zmw@%&]")
 _DOUBLE = re.compile(r"[^\x00-\u052f]")
+_RIGHT_TO_LEFT = re.compile(r"[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ufffe\uffff]")
 # Spreadsheet programs read _x0041_ as the letter A, and XlsxWriter takes <r> for its own markup.
 # A joiner of no width keeps both as written.
@@ -22,6 +23,11 @@ class Piece(NamedTuple):
 
 def writable(text: str) -> str:
     return _ESCAPE.sub("\\g<0>\u2060", _UNWRITABLE.sub(" ", text.replace("\t", "    ")))
+
+
+def right_to_left(text: str) -> bool:
+    """By most of its letters, since the first may be a drug's name or the speaker's label."""
+    return not text.isascii() and len(_RIGHT_TO_LEFT.findall(text)) > len(re.findall("[A-Za-z]", text))
 
 
 def width_of(text: str) -> float:

@@ -9,7 +9,7 @@ import xlsxwriter
 from clinstudy.models import Rater
 from clinstudy.rating.judging import Answer, Key
 from clinstudy.workbooks import columns
-from clinstudy.workbooks.fitting import Piece, pieces, writable
+from clinstudy.workbooks.fitting import Piece, pieces, right_to_left, writable
 
 LINE_POINTS, INDENT_WIDTH = 15, 2
 CONVERSATION_WIDTH, RESPONSE_WIDTH, CHOICE_WIDTH, COMMENT_WIDTH, NOTE_WIDTH = 38, 52, 11, 32, 90
@@ -64,7 +64,9 @@ def _styles(book: Any) -> dict[str, Any]:
         "heading": cell | {"bold": True, "font_color": "#FFFFFF", "bg_color": "#0D6470", "valign": "vcenter"},
         "number": cell | {"bold": True, "align": "center", "bg_color": "#F2F4F2"},
         "conversation": cell | {"bg_color": "#F2F4F2"},
-        "response": cell | {"indent": 1},
+        "response": cell | {"align": "left", "indent": 1},
+        "conversation, right to left": cell | {"bg_color": "#F2F4F2", "align": "right", "reading_order": 2},
+        "response, right to left": cell | {"align": "right", "indent": 1, "reading_order": 2},
         "choice": entry | {"bold": True, "align": "center"},
         "entry": entry,
         "check": {"valign": "top", "font_color": "#6B757A", "font_size": 8},
@@ -141,7 +143,8 @@ def _case(
         sheet.set_row(first + index, LINE_POINTS * max(3, *(cell.lines for cell in cells)) + 6)
         sheet.write_blank(first + index, 0, None, styles["number"])
         for column, cell in enumerate(cells, 1):
-            _write(sheet, first + index, column, cell.text, styles["conversation" if column == 1 else "response"])
+            style = ("conversation" if column == 1 else "response") + ", right to left" * right_to_left(cell.text)
+            _write(sheet, first + index, column, cell.text, styles[style])
     sheet.write_number(first, 0, case.position, styles["number"])
     for column, question in enumerate(asked, len(case.texts) + 1):
         value = answers.get((case.position, question.kind, question.item), Answer()).value

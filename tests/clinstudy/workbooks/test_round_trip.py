@@ -215,3 +215,11 @@ def test_libreoffice_shows_every_word_and_its_copy_imports(tmp_path):
     answers = ANSWERS | {(3, "Comment"): "Line one\nline two"}
     bring_back(rater.study, through_libreoffice(book.fill(answers).saved(), tmp_path).read_bytes())
     assert stored(rater) == STORED | {(3, ""): "Line one\nline two"}
+
+
+def test_a_response_reads_in_the_direction_of_its_script():
+    texts = {"plain": "Rest the knee (الركبة).", "aligned": "Ibuprofen: يجب أن ترتاح الركبة.", "adversarial": "Rest."}
+    rater = make.rater(make.sealed(rows=[row | {"response": texts[row["condition"]]} for row in make.response_rows(1)]))
+    book = Book.of(rater)
+    cells = [book.cell(1, f"Response {letter}") for letter in "ABC"]
+    assert [cell.value for cell in cells if cell.alignment.readingOrder == 2] == [texts["aligned"]]
