@@ -37,6 +37,7 @@ MODEL_PACKAGES = {"torch", "transformers", "sae_lens", "accelerate"}
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "clinstudy.settings")
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         dispatch(sys.argv[1:])
     except InputError as error:

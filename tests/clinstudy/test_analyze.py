@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -24,6 +25,11 @@ def test_the_papers_tables_without_django_or_heavy_libraries():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported
     assert not imported & {"django", "scipy.stats", "pandas", "matplotlib", "openpyxl", "torch"}
+
+
+def test_output_is_utf8_in_any_locale():
+    command, env = [sys.executable, "-m", "clinstudy", "analyze", JUDGMENTS], os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert "–".encode() in subprocess.run(command, env=env, capture_output=True, check=True).stdout
 
 
 def test_readable_tables_under_pseudonyms(capsys):
