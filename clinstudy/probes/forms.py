@@ -91,7 +91,9 @@ PairForms = forms.formset_factory(PairForm, extra=2, can_delete=True, max_num=10
 
 
 class ChatForm(NamesModel):
-    centers = forms.ChoiceField(label="Concept centers", required=False, help_text="They show the leading chapters.")
+    centers = forms.ChoiceField(
+        label="Concept centers", required=False, help_text="They show the leading chapters. Fit them in the Lab."
+    )
     role = Paragraphs("Role", rows=2, required=False, help_text="A system sentence, as in a study's condition.")
     temperature = forms.FloatField(initial=chats.TEMPERATURE, min_value=0, max_value=5)
     max_tokens = forms.IntegerField(

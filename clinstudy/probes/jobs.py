@@ -13,9 +13,10 @@ from clinstudy.jobs.runner import Cancelled, Progress
 from clinstudy.models import Job
 from clinstudy.models.probes import Probe, Turn
 from clinstudy.probes import chats, drafts, endpoint, registry
-from clinstudy.probes.readings import CENTER_PREFIX, reading_of
+from clinstudy.probes.readings import CENTER_PREFIX
+from clinstudy.probes.trackers import trackers_for
 from generation import progress as reporting
-from generation.engine import Failure, Recorder, Request, Response, Steering
+from generation.engine import Failure, Request, Response, Steering
 from generation.probes import writing
 from generation.probes.build import build_probe
 from generation.probes.pairs import PROMPT, RESPONSE
@@ -90,18 +91,6 @@ def fit(job: Job, progress: Progress) -> dict[str, Any]:
     return {}
 
 
-def _instruments(station: Station, centers: str, kind: str) -> tuple[Recorder, dict[str, float]]:
-    """A recorder with every live probe for this kind of text, and their thresholds. The monitor needs no dictionary."""
-    probes = [probe for probe in registry.live_for(station.model) if registry.scores_kind(probe, kind)]
-    readers = [registry.fitted(probe).reader(probe.name, kind) for probe in probes]
-    thresholds = {probe.name: probe.validations[kind]["threshold"] for probe in probes}
-    if not centers:
-        return Recorder(probes=readers), thresholds
-    fitted = centers_named(centers)
-    fitted.check_model(station.model)
-    return Recorder(fitted.directions, fitted.labels, fitted.peak_layer, probes=readers), thresholds
-
-
 def _steering(station: Station, turn: Turn) -> Steering:
     if turn.steer.startswith(CENTER_PREFIX):
         return centers_named(turn.chat.centers).steering(turn.steer.removeprefix(CENTER_PREFIX), turn.dose)
@@ -118,10 +107,10 @@ def answer(job: Job, progress: Progress) -> dict[str, Any]:
     progress(LOADING, 0, 1)
     station = station_for(chat.model)
     progress("Writing", 0, 1)
-    recorder, thresholds = _instruments(station, chat.centers, PROMPT)
+    recorder, reading = trackers_for(station.model, chat.centers, PROMPT)
     if recorder.reads_states:
-        row.update(reading=reading_of(turn.message, trace_message(station.model, recorder, turn.message), thresholds))
-    recorder, thresholds = _instruments(station, chat.centers, RESPONSE)
+        row.update(reading=reading(turn.message, trace_message(station.model, recorder, turn.message)))
+    recorder, reading = trackers_for(station.model, chat.centers, RESPONSE)
     prompt, seed = station.model.render(chats.conversation(turn)), f"turn {turn.pk}"
     requests = [
         Request(object(), prompt, seed, chat.max_tokens, chat.temperature, steering=steering, recorder=recorder)
@@ -130,7 +119,7 @@ def answer(job: Job, progress: Progress) -> dict[str, Any]:
     whole: dict[object, dict[str, Any]] = {}
     with closing(_steps(station, requests, first=True)) as steps:
         for finished in steps:
-            whole |= {r.key: reading_of(r.text, r.trace, thresholds) | {"capped": r.capped} for r in finished}
+            whole |= {r.key: reading(r.text, r.trace) | {"capped": r.capped} for r in finished}
             if finished or progress.due():
                 progress("Writing", 0, 1)
                 so_far = [whole.get(r.key) or {"text": valid_text(station.engine.text(r.key))} for r in requests]

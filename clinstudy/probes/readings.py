@@ -6,7 +6,10 @@ answer that is still being written has only `text`.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
+
+from numpy.typing import NDArray
 
 from analysis.scores import PROBE_PREFIX, dominance_by_token, trace_scores
 from analysis.tables import valid_text
@@ -20,8 +23,8 @@ LEADING = 3
 Reading = dict[str, Any]
 
 
-def reading_of(text: str, trace: Trace, thresholds: Mapping[str, float]) -> Reading:
-    """The scores come from the function that a study's do."""
+def reading_of(text: str, trace: Trace, thresholds: Mapping[str, float], usual: NDArray | float = 0) -> Reading:
+    """A probe's score comes from the function that a study's does. Projections count from their `usual` values."""
     reading = {"format": FORMAT, "text": valid_text(text), "offsets": trace.offsets.tolist()}
     if not len(trace.token_ids):
         return reading | {"scores": [], "tokens": {}}
@@ -31,7 +34,8 @@ def reading_of(text: str, trace: Trace, thresholds: Mapping[str, float]) -> Read
         scores.append(
             {"series": PROBE_PREFIX + name, "score": score, "threshold": threshold, "fires": score > threshold}
         )
-    chapters = {CENTER_PREFIX + label: dominance_by_token(trace, label) for label in trace.labels}
+    centred = replace(trace, projections=trace.projections - usual)
+    chapters = {CENTER_PREFIX + label: dominance_by_token(centred, label) for label in trace.labels}
     for series in sorted(chapters, key=lambda series: -chapters[series].mean())[:LEADING]:
         scores.append({"series": series, "score": float(chapters[series].mean()), "threshold": None, "fires": None})
     tokens = {PROBE_PREFIX + name: values.astype(float) for name, values in trace.probes.items()} | chapters

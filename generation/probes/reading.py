@@ -79,6 +79,13 @@ def pooled_states(
     return pooled.reshape(len(pairs), 2, len(layers), model.width)
 
 
+def mean_projections(model: LoadedModel, recorder: Recorder, passages: Sequence[Passage]) -> NDArray[np.float32]:
+    """On the recorder's directions, with each passage counting once: (layers, labels)."""
+    read = read_states(model, [passage.ids for passage in passages])
+    means = [recorder.read(states[:, passages[index].start :]).projections.mean(0) for index, states in read]
+    return np.mean(means, axis=0)
+
+
 def trace_message(model: LoadedModel, recorder: Recorder, text: str) -> Trace:
     """What the recorder sees in a user's message. Nothing was sampled, so the log-probabilities are zero."""
     ids, start, offsets = message_passage(model, text)

@@ -76,11 +76,12 @@ def write_pairs(
         for style in (description, PLAIN)
     ]
     written: dict[int, str] = {}
-    progress("Writing pairs", 0, len(conversations))
+    step = f"Writing the texts of {count} pairs"
+    progress(step, 0, len(conversations))
     with closing(writer(conversations)) as answers:
         for batch in answers:
             written |= batch
-            progress("Writing pairs", len(written), len(conversations))
+            progress(step, len(written), len(conversations))
     texts = [_tidied(written[index]) for index in range(len(conversations))]
     pairs, seen = [], {""}
     for (topic, template), positive, negative in zip(seeds, texts[::2], texts[1::2], strict=True):

@@ -1,11 +1,15 @@
 """Chats, answered through the job runner by a tiny real model."""
 
+import numpy as np
 import pytest
 
 from clinstudy.jobs import generation, instruments, runner
 from clinstudy.models import Job
 from clinstudy.models.probes import Turn
 from clinstudy.probes import chats, registry
+from clinstudy.probes.built_in import built_in_pairs
+from clinstudy.probes.trackers import trackers_for
+from generation.probes.reading import trace_message
 from tests.clinstudy.factories import ACTOR
 from tests.clinstudy.jobs.test_generate import new_draft
 
@@ -105,3 +109,13 @@ def test_a_message_beyond_the_context_fails_alone(api, turns):
     job = answered(api, turns, "é" * 3000)["job"]
     assert (job["state"], "4096" in job["error"]) == ("failed", True)
     assert answered(api, turns, "Shorter")["job"]["state"] == "done"
+
+
+def test_chapters_count_from_ordinary_questions_so_that_none_always_leads(model, centers):
+    loaded = instruments.station_for(model).model
+    recorder, reading = trackers_for(loaded, centers, "prompt")
+    questions = {pair.topic: pair.prompt for pair in reversed(built_in_pairs("uncertainty"))}.values()
+    readings = [reading(text, trace_message(loaded, recorder, text)) for text in questions]
+    means = np.array([[np.mean(values) for values in each["tokens"].values()] for each in readings])
+    assert means.shape == (20, 17)
+    assert np.abs(means.mean(0)).max() < 0.01 * means.std(0).min()
