@@ -3,7 +3,7 @@
 from typing import Any
 
 from clinstudy.models.probes import Probe
-from generation.probes.measures import RATES
+from generation.probes.rates import RATES
 
 HEADINGS = ("Read by", "AUROC", "95% interval", *(f"Recall at {rate:.0%} false positives" for rate in RATES.values()))
 BASELINES = {"length": "Length", "bag_of_words": "Bag of words", "unnormalised": "Unnormalised direction"}

@@ -8,9 +8,8 @@ from scipy.stats import rankdata
 
 from analysis.stats.resampling import percentile_interval, resampling_weights
 from generation.probes.folds import Folds
+from generation.probes.rates import RATES, THRESHOLD_RATE
 
-RATES = {"recall_at_1": 0.01, "recall_at_5": 0.05}
-THRESHOLD_RATE = 0.05
 FEWEST_FALSE_POSITIVES = 2  # A rate that allows fewer rests on the single highest negative.
 
 
