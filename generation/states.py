@@ -10,6 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from analysis.errors import InputError
 from generation.models import LoadedModel
+from generation.products import quick_products
 
 BATCH_TOKENS = {"cpu": 1024, "cuda": 4096}
 
@@ -62,7 +63,7 @@ def _read_batch(model: LoadedModel, batch: Sequence[Sequence[int]], layers: Sequ
 
     # No token sees what follows it, so padding on the right needs no mask.
     ids = pad_sequence([torch.tensor(list(ids)) for ids in batch], batch_first=True).to(model.device)
-    with ExitStack() as hooks, suppress(_DeepEnough):
+    with ExitStack() as hooks, quick_products(model.device), suppress(_DeepEnough):
         for layer in set(layers):
             hooks.enter_context(model.blocks[layer].register_forward_hook(partial(keep, layer)))
         model.decoder(input_ids=ids, use_cache=False)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,6 +12,7 @@ from generation.models import LoadedModel
 
 MOST_BYTES = {"cpu": 16 << 20, "cuda": 1 << 30}  # as float32
 MOST_TOKENS = 16384
+NEARLY_ALL = 0.9  # Reading a few tokens that nobody wants costs less than copying the others.
 
 
 class Backlog:
@@ -45,10 +47,12 @@ class Backlog:
         for recorder, rows in by_recorder.items():
             self.stuck = rows
             self._states = [torch.cat(self._states, dim=1)]
-            places = torch.tensor([place for row in rows for place in self._places[row]], device=self._states[0].device)
-            reading, start = recorder.read(self._states[0].index_select(1, places)), 0
+            states, places = self._states[0], np.sort(np.concatenate([self._places[row] for row in rows]))
+            if len(places) < NEARLY_ALL * self._tokens:
+                states = states.index_select(1, torch.from_numpy(places).to(states.device))
+            else:
+                places = np.arange(self._tokens)
+            reading = recorder.read(states)
             for row in rows:
-                stop = start + len(self._places.pop(row))
-                row.readings.append(reading.part(start, stop))
-                start = stop
+                row.readings.append(reading.at(np.searchsorted(places, self._places.pop(row))))
         self._states, self._tokens, self.stuck = [], 0, []

@@ -13,6 +13,7 @@ from torch import Tensor
 from analysis.errors import InputError
 from analysis.traces import Firings, Trace
 from generation.models import LoadedModel
+from generation.products import quick_products
 from generation.states import check_layers
 
 ENCODE_TOKENS = 1024  # Dense codes are large: 330 MB for this many tokens of an 80,000-wide dictionary.
@@ -36,13 +37,14 @@ class Reading:
     firings: dict[int, Firings]
     probes: NDArray[np.float32]  # (tokens, probes)
 
-    def part(self, start: int, stop: int) -> "Reading":
+    def at(self, tokens: NDArray[np.intp]) -> "Reading":
         firings = {}
         for layer, fired in self.firings.items():
-            first, last = fired.starts[start], fired.starts[stop]
-            starts = fired.starts[start : stop + 1] - first
-            firings[layer] = Firings(starts, fired.features[first:last], fired.values[first:last])
-        return Reading(self.projections[start:stop], firings, self.probes[start:stop])
+            counts = fired.starts[tokens + 1] - fired.starts[tokens]
+            starts = np.concatenate([[0], counts.cumsum()], dtype=np.int32)
+            taken = np.repeat(fired.starts[tokens] - starts[:-1], counts) + np.arange(starts[-1])
+            firings[layer] = Firings(starts, fired.features[taken], fired.values[taken])
+        return Reading(self.projections[tokens], firings, self.probes[tokens])
 
 
 class Recorder:
@@ -92,7 +94,7 @@ class Recorder:
         if self.probes:
             self._weights = [weight.to(states.device) for weight in self._weights]
             scores = torch.stack([states[p.layer] @ w for p, w in zip(self.probes, self._weights, strict=True)], dim=1)
-        with _tensor_cores(states.is_cuda and not exact):
+        with _tensor_cores(states.is_cuda and not exact), quick_products(states.device):
             firings = {layer: _firings(encode, states[layer]) for layer, encode in self.encoders.items()}
         return Reading(projections.cpu().numpy(), firings, scores.cpu().numpy() + self._biases)
 

@@ -16,6 +16,7 @@ from transformers import DynamicCache
 
 from analysis.errors import InputError
 from generation.models import LoadedModel
+from generation.products import quick_products
 from generation.states import check_layers
 
 ATTENTION_ROWS = 256  # their mask grows with the square
@@ -42,14 +43,16 @@ def sweep(
     check_layers(model, sorted(set(layers)))
     ids = torch.tensor([list(prompt)], device=model.device)
     cache = DynamicCache(config=model.config)
-    model.decoder(input_ids=ids[:, :-1], past_key_values=cache, use_cache=True)
+    with quick_products(model.device):
+        model.decoder(input_ids=ids[:, :-1], past_key_values=cache, use_cache=True)
     states, positions = _last_position(model, ids[:, -1:], cache)
 
     layer_of = torch.tensor(list(layers), dtype=torch.long)
     rows = states[0].new_empty(0, model.width)
     for layer, block in enumerate(model.blocks):
         if len(rows):
-            rows = _advance(block, layer, rows.to(states[layer].device), cache, positions[layer])
+            with quick_products(model.device):
+                rows = _advance(block, layer, rows.to(states[layer].device), cache, positions[layer])
         if vectors is not None:
             joining = states[layer] + vectors[layer_of == layer].to(states[layer])
             rows = torch.cat([rows.to(joining.device), joining])
