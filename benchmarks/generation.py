@@ -55,7 +55,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--dictionary", type=int, help="the width of the two dictionaries")
     parser.add_argument("--batch-sizes", type=int, nargs="+", help="to try for transformers")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
-    parser.add_argument("--repeats", type=int, default=2, help="of our runs, in turns; the fastest counts")
+    parser.add_argument("--repeats", type=int, default=5, help="of our runs, in turns; the fastest counts")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--json", action="store_true")
     parser.set_defaults(**DEFAULTS["cuda" if torch.cuda.is_available() else "cpu"])
@@ -92,6 +92,16 @@ def run_ours(engine: Engine, recorder: Recorder, requests: Sequence[Request]) ->
     return sum(len(result.trace.token_ids) for result in results if isinstance(result, Response))
 
 
+def time_passes(engine: Engine, seconds: list[float]) -> Engine:
+    def step() -> list:
+        start, results = time.perf_counter(), Engine.step(engine)
+        seconds.append(time.perf_counter() - start)
+        return results
+
+    engine.step = step
+    return engine
+
+
 def time_ours(model: LoadedModel, recorders: dict[str, Recorder], watch: Stopwatch, repeats: int) -> dict:
     start = time.perf_counter()
     engine = Engine(model)
@@ -101,10 +111,19 @@ def time_ours(model: LoadedModel, recorders: dict[str, Recorder], watch: Stopwat
         gc.collect()
         engine = Engine(model, batch_size=most)
     watch.warm_up(partial(run_ours, engine, recorders["ours"]))
-    for _ in range(repeats):
+    passes = {name: [[] for _ in range(repeats)] for name in recorders}
+    for repeat in range(repeats):
         for name, recorder in recorders.items():
-            watch.time(name, partial(run_ours, engine, recorder))
-    return {"batch_size": engine.batch_size, "setup_seconds": round(setup, 2), "cuda_graphs": engine.graphs}
+            watch.time(name, partial(run_ours, time_passes(engine, passes[name][repeat]), recorder))
+    # Whole runs vary by more than these costs. They all make the same passes, so each pass's fastest time is summed.
+    steady = {name: sum(map(min, zip(*runs, strict=True))) for name, runs in passes.items()}
+    return {
+        "batch_size": engine.batch_size,
+        "setup_seconds": round(setup, 2),
+        "cuda_graphs": engine.graphs,
+        "tracing_cost": round(steady["ours"] / steady["ours_untraced"] - 1, 4),
+        "ten_probes_cost": round(steady["ours_ten_probes"] / steady["ours"] - 1, 4),
+    }
 
 
 def time_peers(model: LoadedModel, recorder: Recorder, watch: Stopwatch, args: argparse.Namespace) -> dict:
@@ -172,8 +191,6 @@ def main() -> None:
         "seconds": dict(watch.seconds),
         "tokens_per_second": rates,
         "speedup": {peer: round(rates["ours"] / rates[peer], 2) for peer in PEERS if peer in rates},
-        "tracing_cost": round(rates["ours_untraced"] / rates["ours"] - 1, 4),
-        "ten_probes_cost": round(rates["ours"] / rates["ours_ten_probes"] - 1, 4),
     }
     print(json.dumps(report, indent=2) if args.json else "\n".join(f"{key}: {value}" for key, value in report.items()))
 
