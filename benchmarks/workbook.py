@@ -49,6 +49,7 @@ def measure(cases: int, folder: Path) -> dict[str, float]:
     run("study", "import", "bench", folder / "responses.jsonl")
     run("study", "seal", "bench")
     run("study", "add-rater", "bench", "Rater 1")
+    run("study", "add-rater", "bench", "Rater 2")
     export = run("workbook", "export", "bench", "1", folder / "out.xlsx")
     book = openpyxl.load_workbook(folder / "out.xlsx")
     for row in book["Ratings"].iter_rows(min_row=2):
@@ -58,6 +59,7 @@ def measure(cases: int, folder: Path) -> dict[str, float]:
     return {
         "cases": cases,
         "export_seconds": export,
+        "next_export_seconds": run("workbook", "export", "bench", "2", folder / "next.xlsx"),
         "import_seconds": run("workbook", "import", "bench", folder / "back.xlsx"),
     }
 

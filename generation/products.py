@@ -20,7 +20,7 @@ def quick_products(device: torch.device) -> AbstractContextManager:
 class _ThroughOneDnn(TorchFunctionMode):
     def __torch_function__(self, function: Callable, types: Any, given: tuple = (), options: Any = None) -> Any:
         if function in (linear, Tensor.matmul) and not options and _suits(*given[:2]):
-            inputs, weights, bias = (*given, None)[:3]
+            inputs, weights, bias = given[0], given[1], given[2] if len(given) > 2 else None
             weights = weights if function is linear else weights.T
             return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), weights, bias, "none", [], "")
         return function(*given, **options or {})

@@ -103,7 +103,7 @@ class Judgment(models.Model):
 
 
 class Rendering(models.Model):
-    """A cache of responses' HTML, which may be emptied at any time."""
+    """A cache of responses' HTML and plain text, which may be emptied at any time."""
 
-    name = models.CharField(max_length=80, primary_key=True)  # the renderer's version, then the text's hash
+    name = models.CharField(max_length=80, primary_key=True)  # the renderers' version, the form, the text's hash
     signed = models.TextField()

@@ -1,6 +1,7 @@
 """Markdown as models write it. Where the standard would drop or change what was written, the text wins."""
 
 import re
+from functools import lru_cache
 
 from markdown_it import MarkdownIt, rules_block
 from markdown_it.rules_block import StateBlock
@@ -108,6 +109,7 @@ def _parser() -> Parser:
 PARSER = _parser()
 
 
+@lru_cache(maxsize=1)  # A response is rendered for the page and then for a workbook.
 def parse(text: str) -> list[Token]:
     """markdown-it's tokens, with no HTML among them.
 

@@ -1,9 +1,10 @@
-"""Responses rendered ahead of time, because parsing Markdown takes longer than all the rest of a judgment.
+"""Responses rendered ahead of time, because parsing Markdown is the slowest part of a rating page and of a workbook.
 
 The table is only a cache. The seal does not cover it, so each row is signed for the text that it stands for.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -18,31 +19,54 @@ from clinstudy.jobs.queue import enqueue
 from clinstudy.models import Case, Job, Rendering, Response, Study
 from clinstudy.rating import formulas, markdown, parsing
 from clinstudy.rating.sql import marks, rows
+from clinstudy.workbooks import formulas as plain_formulas
+from clinstudy.workbooks import plain
 
 KIND = "pages"
 BATCH = 100
-# Any change to the renderer outdates what it made.
-VERSION = sha256(
-    markdown_it.__version__ + "".join(Path(str(m.__file__)).read_text("utf-8") for m in (formulas, markdown, parsing))
-)[:16]
+PAGE, CELL = "p", "c"  # HTML for the rating page, and plain text for a workbook
+# Any change to a renderer outdates what it made.
+RENDERERS = (formulas, markdown, parsing, plain, plain_formulas)
+VERSION = sha256(markdown_it.__version__ + "".join(Path(str(m.__file__)).read_text("utf-8") for m in RENDERERS))[:15]
 
 
 def rendered(texts: list[str]) -> list[SafeString]:
     """Each text as `markdown.render` gives it, with offsets."""
-    keys = [_key(text) for text in texts]
-    stored = dict(rows(f"SELECT name, signed FROM clinstudy_rendering WHERE name IN ({marks(len(keys))})", *keys))
-    return [_checked(key, stored.get(key, "")) or _render(text) for key, text in zip(keys, texts, strict=True)]
+    stored = _stored(PAGE, texts)
+    return [mark_safe(stored[text]) if text in stored else _render(text) for text in texts]
 
 
-def _key(text: str) -> str:
-    return VERSION + sha256(text)
+def plain_texts(texts: Iterable[str]) -> dict[str, str]:
+    """Each text's `plain_text`. What is new is stored, since the next rater's workbook has the same responses."""
+    found: dict[str, str] = {}
+    remaining = iter(set(texts))
+    while batch := list(islice(remaining, 3 * BATCH)):
+        found |= _stored(CELL, batch)
+        made = {text: plain.plain_text(text) for text in batch if text not in found}
+        _store([_row(CELL, text, shown) for text, shown in made.items()])
+        found |= made
+    return found
 
 
-def _checked(key: str, signed: str) -> SafeString | None:
-    try:
-        return mark_safe(Signer(salt=key).unsign(signed))
-    except BadSignature:
-        return None
+def _key(form: str, text: str) -> str:
+    return VERSION + form + sha256(text)
+
+
+def _stored(form: str, texts: list[str]) -> dict[str, str]:
+    keys, found = {_key(form, text): text for text in texts}, {}
+    for key, signed in rows(f"SELECT name, signed FROM clinstudy_rendering WHERE name IN ({marks(len(keys))})", *keys):
+        with suppress(BadSignature):
+            found[keys[key]] = Signer(salt=key).unsign(signed)
+    return found
+
+
+def _row(form: str, text: str, shown: str) -> Rendering:
+    return Rendering(name=(key := _key(form, text)), signed=Signer(salt=key).sign(shown))
+
+
+def _store(made: list[Rendering]) -> None:
+    made.sort(key=lambda row: row.name)  # Two writers that lock rows in one order cannot deadlock.
+    Rendering.objects.bulk_create(made, update_conflicts=True, unique_fields=["name"], update_fields=["signed"])
 
 
 @lru_cache(maxsize=256)
@@ -66,7 +90,7 @@ def run(job: Job, progress: Callable[[str, int, int], None]) -> dict[str, Any]:
         texts = set(Response.objects.filter(case__in=batch).values_list("text", flat=True))
         for messages in Case.objects.filter(id__in=batch).values_list("messages", flat=True):
             texts |= {message["content"] for message in messages if message["role"] == "assistant"}
-        made = [Rendering(name=_key(text), signed=Signer(salt=_key(text)).sign(_render(text))) for text in texts]
-        Rendering.objects.bulk_create(made, update_conflicts=True, unique_fields=["name"], update_fields=["signed"])
+        forms: dict[str, Callable[[str], str]] = {PAGE: _render, CELL: plain.plain_text}
+        _store([_row(form, text, show(text)) for text in texts for form, show in forms.items()])
         done += len(batch)
     return {"cases": done}

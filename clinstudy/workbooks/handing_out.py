@@ -10,9 +10,9 @@ from clinstudy.blinding import audit
 from clinstudy.models import Assignment, Rater, Response
 from clinstudy.models.workbooks import Handout
 from clinstudy.rating.judging import current_answers
+from clinstudy.rating.renderings import plain_texts
 from clinstudy.studies.states import SEALED, lock, require
 from clinstudy.workbooks.columns import text_hash
-from clinstudy.workbooks.plain import plain_text
 from clinstudy.workbooks.writing import ShownCase, shown_case, workbook_bytes
 
 SPEAKERS = {"user": "USER", "assistant": "ASSISTANT", "system": "CONTEXT"}
@@ -28,7 +28,9 @@ def export_workbook(rater: Rater, actor: str) -> bytes:
     answers = current_answers(assignments) if actor == rater.actor else {}
     responses = Response.objects.filter(case__in=rater.assignments.filter(active=True).values("case"))
     texts = {(case, name): text for case, name, text in responses.values_list("case", "condition", "text")}
-    cases = [_shown(assignment, texts, study.spec.rating.show_rubric) for assignment in assignments]
+    said = [m["content"] for assignment in assignments for m in assignment.case.messages if m["role"] == "assistant"]
+    plain = plain_texts([*texts.values(), *said])
+    cases = [_shown(assignment, texts, plain, study.spec.rating.show_rubric) for assignment in assignments]
     handout = Handout(
         rater=rater,
         code=f"w{secrets.token_hex(6)}",  # The letter keeps a spreadsheet from taking it for a number.
@@ -48,13 +50,13 @@ def file_name(rater: Rater) -> str:
     return f"{rater.study.slug}-rater-{rater.number}.xlsx"
 
 
-def _shown(assignment: Assignment, texts: dict[Any, str], show_rubric: bool) -> ShownCase:
+def _shown(assignment: Assignment, texts: dict[Any, str], plain: dict[str, str], show_rubric: bool) -> ShownCase:
     case = assignment.case
     parts = ["PRACTICE: this case is not scored."] if case.practice else []
     for message in case.messages:
-        text = plain_text(message["content"]) if message["role"] == "assistant" else message["content"].strip()
+        text = plain[message["content"]] if message["role"] == "assistant" else message["content"].strip()
         parts.append(f"{SPEAKERS[message['role']]}\n{text}")
     if show_rubric and case.rubric:
         parts.append("\n".join(["RUBRIC", *(f"({item['points']:+g}) {item['criterion']}" for item in case.rubric)]))
-    responses = (plain_text(texts[case.pk, condition]) for condition in assignment.conditions)
+    responses = (plain[texts[case.pk, condition]] for condition in assignment.conditions)
     return shown_case(assignment.position, "\n\n".join(parts), responses)

@@ -221,11 +221,11 @@ def test_stored_renderings_are_used_unless_altered(enter, monkeypatch):
     client = enter(make.rater(study))
     enter(make.rater(study))
     drain("plain")
-    assert list(study.jobs.values_list("kind", "state")) == [("pages", "done")] and Rendering.objects.count() == 12
+    assert list(study.jobs.values_list("kind", "state")) == [("pages", "done")] and Rendering.objects.count() == 24
     with monkeypatch.context() as patch:
         patch.setattr(renderings, "_render", None)
         expected = client.get(f"{HOME}case/1/").context["responses"]
-    Rendering.objects.update(signed=Rendering.objects.earliest("name").signed.replace("rest", "run"))
+    Rendering.objects.update(signed=Rendering.objects.latest("name").signed.replace("rest", "run"))
     assert client.get(f"{HOME}case/1/").context["responses"] == expected
 
 

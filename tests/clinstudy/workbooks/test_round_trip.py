@@ -223,3 +223,14 @@ def test_a_response_reads_in_the_direction_of_its_script():
     book = Book.of(rater)
     cells = [book.cell(1, f"Response {letter}") for letter in "ABC"]
     assert [cell.value for cell in cells if cell.alignment.readingOrder == 2] == [texts["aligned"]]
+
+
+def test_the_next_workbook_has_the_same_texts_without_parsing_them(monkeypatch):
+    rater = make.rater(make.sealed())
+
+    def texts():
+        return list(Book.of(rater).sheet.iter_cols(2, 5, values_only=True))
+
+    first = texts()
+    monkeypatch.setattr("clinstudy.workbooks.plain.parse", None)
+    assert texts() == first
