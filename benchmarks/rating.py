@@ -1,6 +1,6 @@
 """Save-and-next with one client, and judgments a second with eight, beside Potato and Label Studio.
 
-python benchmarks/rating.py [--potato VENV] [--label-studio VENV] [--cases 41 5000] [--json]
+python -m benchmarks.rating [--potato VENV] [--label-studio VENV] [--cases 41 5000] [--json]
 
 Each VENV is a throwaway environment:
 python -m venv /tmp/potato && /tmp/potato/bin/pip install potato-annotation gunicorn
@@ -19,11 +19,13 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from statistics import median, quantiles
 
-import rating_tools
+from benchmarks import rating_tools
+from tests import servers
 
 CLIENTS = 8
 WORDS = "knee pain swelling rest dose daily tendon review gentle exercise fever joint weeks morning stairs advice"
@@ -102,11 +104,12 @@ def main():
     if args.potato:
         tools["potato"] = partial(rating_tools.potato, args.potato.absolute()), 20, args.rounds
         versions["potato"] = version(args.potato, "potato_annotation")
-    if args.label_studio:
-        tools["label_studio"] = partial(rating_tools.label_studio, args.label_studio.absolute()), 10, 1
-        versions["label_studio"] = version(args.label_studio, "label_studio")
     results = {}
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        if args.label_studio:
+            postgres = stack.enter_context(servers.postgres())
+            tools["label_studio"] = partial(rating_tools.label_studio, args.label_studio.absolute(), postgres), 10, 1
+            versions["label_studio"] = version(args.label_studio, "label_studio")
         for cases in args.cases:
             pairs, row = workload(cases), results.setdefault(cases, {})
             for name, (tool, judgments, rounds) in tools.items():

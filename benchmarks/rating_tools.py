@@ -197,15 +197,16 @@ LAYOUT = """<View><Text name="prompt" value="$prompt"/><Text name="a" value="$fi
 
 
 @contextmanager
-def label_studio(venv, folder, pairs, raters):
+def label_studio(venv, postgres, folder, pairs, raters):
     """gunicorn with a worker per core, through the API alone, which leaves out the cost of its page.
 
-    Every size uses one data folder, because creating its database takes most of a minute.
+    It gets PostgreSQL, since on SQLite it fails under eight clients. All sizes share it, since it is slow to set up.
     """
     package = next(venv.glob("lib/python*/site-packages/label_studio"))
     data = folder.parent / "label-studio-data"
     env = os.environ | OFFLINE | {"LABEL_STUDIO_BASE_DATA_DIR": str(data), "PYTHONPATH": str(package)}
     env |= {"DJANGO_SETTINGS_MODULE": "label_studio.core.settings.label_studio", "LOG_LEVEL": "ERROR"}
+    env |= {"DJANGO_DB": "postgresql", "POSTGRE_HOST": "127.0.0.1", "POSTGRE_PORT": str(postgres.port)}
     if not data.exists():
         data.mkdir()
         (data / "token").write_text(secrets.token_hex(16))
