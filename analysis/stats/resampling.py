@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 DRAWS = 2000
 MAX_UNITS = 1000
@@ -59,19 +59,3 @@ def percentile_interval(estimates: NDArray, level: float = 0.95) -> tuple[float,
         return None
     low, high = np.quantile(defined, [(1 - level) / 2, (1 + level) / 2])
     return float(low), float(high)
-
-
-def bootstrap_interval(
-    values: ArrayLike,
-    statistic: Callable[[NDArray], float] = np.mean,
-    draws: int = DRAWS,
-    level: float = 0.95,
-    seed: int = 0,
-) -> tuple[float, float] | None:
-    """The percentile interval of any statistic, resampling the rows of `values`. Fewer than two rows give none."""
-    rows = np.asarray(values)
-    if len(rows) < 2:
-        return None
-    stream = np.random.PCG64(seed)
-    estimates = [statistic(rows[(stream.random_raw(len(rows)) >> 32) * len(rows) >> 32]) for _ in range(draws)]
-    return percentile_interval(np.array(estimates, dtype=float), level)

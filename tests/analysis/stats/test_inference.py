@@ -12,7 +12,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from analysis.stats.flips import exact_flip_test, flip_test, tail_by_convolution, tail_by_transform
 from analysis.stats.inference import benjamini_hochberg, clustered_interval, holm, sign_test, wilson_interval
-from analysis.stats.resampling import MAX_UNITS, bootstrap_interval, resampling_units
+from analysis.stats.resampling import MAX_UNITS, percentile_interval, resample_sums, resampling_units
 
 
 @given(st.integers(0, 400), st.integers(1, 400))
@@ -74,8 +74,8 @@ def test_bootstrap_interval_is_close_to_scipys():
     theirs = stats.bootstrap(
         [values], np.mean, method="percentile", n_resamples=30_000, random_state=0
     ).confidence_interval
-    assert bootstrap_interval(values, draws=30_000) == approx(tuple(theirs), abs=0.01)
-    assert bootstrap_interval([1.0]) is None
+    means = resample_sums(values, lambda sums: sums / len(values), 30_000)
+    assert percentile_interval(means) == approx(tuple(theirs), abs=0.01)
 
 
 def test_a_large_study_is_resampled_in_even_groups_of_whole_cases():
