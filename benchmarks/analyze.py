@@ -3,7 +3,7 @@
 python benchmarks/analyze.py [--evalica PYTHON] [--json]
 
 PYTHON is the interpreter of a separate environment with evalica in it:
-python -m venv /tmp/evalica && /tmp/evalica/bin/pip install evalica
+python -m venv ../evalica && ../evalica/bin/pip install evalica
 """
 
 import argparse

@@ -89,15 +89,13 @@ def other_scripts(args):
     if args.all or args.evalica:
         scripts["analyze"] = given("evalica")
     if args.model:
-        scripts |= {name: given("model") for name in ("generation", "sweep")}
+        scripts |= {name: given("model") for name in ("generation", "sweep", "probes")}
     if args.all:
-        scripts |= {name: [] for name in ("workbook", "corpus", "calibration", "load")}
+        scripts |= {name: [] for name in ("workbook", "console", "corpus", "calibration", "load")}
     for name, options in scripts.items():
         print(f"benchmarks/{name}.py", file=sys.stderr)
-        # The folder comes last on the path, so that generation.py does not stand in for the package.
-        env = os.environ | {"PYTHONPATH": os.pathsep.join([str(ROOT), *sys.path[1:], str(ROOT / "benchmarks")])}
         command = [sys.executable, "-m", f"benchmarks.{name}", *options, "--json"]
-        yield name, json.loads(subprocess.run(command, env=env, check=True, stdout=subprocess.PIPE).stdout)
+        yield name, json.loads(subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout)
 
 
 def show(results):

@@ -3,8 +3,8 @@
 python -m benchmarks.rating [--potato VENV] [--label-studio VENV] [--cases 41 5000] [--json]
 
 Each VENV is a throwaway environment:
-python -m venv /tmp/potato && /tmp/potato/bin/pip install potato-annotation gunicorn
-python -m venv /tmp/label-studio && /tmp/label-studio/bin/pip install label-studio gunicorn
+python -m venv ../potato && ../potato/bin/pip install potato-annotation gunicorn
+python -m venv ../label-studio && ../label-studio/bin/pip install label-studio gunicorn
 
 A case is one pair of generated 3,000-character Markdown answers, so every judgment is followed by a new case. The
 time runs from sending the judgment to holding the whole next case; that our page fetches it earlier is not counted.
