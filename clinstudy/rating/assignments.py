@@ -86,7 +86,8 @@ def balance(cases: list[str], raters: list[int], per_case: int, settled: dict[st
     load = Counter(rater for team in settled.values() for rater in team)
     shared = Counter(pair for team in settled.values() for pair in permutations(team, 2))
     wanted: dict[int, set[str]] = {rater: set() for rater in raters}
-    for case in cases:
+    # Cases that are partly settled leave the least choice, so the others come last, and even the loads out.
+    for case in sorted(cases, key=lambda case: -len(settled.get(case, ()))):
         team = set(settled.get(case, ()))
         while len(team) < per_case and (free := [rater for rater in raters if rater not in team]):
             least = min(load[rater] for rater in free)
@@ -124,7 +125,7 @@ def _give(study: Study, rater: Rater, design: Design, ids: dict[str, int], cases
         lock(study, SEALED)
         if held := dict(rater.assignments.filter(repeat=False).values_list("case", "active")):
             released, regained = _shift(rater, held, {ids[key] for key in order})
-            again = _lost_repeats(rater, [key for key in order if key not in design.practice], repeats)
+            again = _make_up_repeats(rater, [key for key in order if key not in design.practice], repeats)
             shown = [(key, False) for key in order if ids[key] not in held] + [(key, True) for key in again]
             new = rows(shown, rater.assignments.aggregate(last=Max("position"))["last"] + 1)
         new.run()
@@ -138,13 +139,20 @@ def _shift(rater: Rater, held: dict[int, bool], wanted: set[int]) -> tuple[int, 
     begun = rater.assignments.filter(judgments__isnull=False).values("case")
     surplus = rater.assignments.filter(case__in=[case for case in held if held[case] and case not in wanted])
     released = surplus.filter(rater__has_workbook=False).exclude(case__in=begun).update(active=False)
-    return released, rater.assignments.filter(case__in=[c for c in wanted if held.get(c) is False]).update(active=True)
+    back = rater.assignments.filter(repeat=False, case__in=[case for case in wanted if held.get(case) is False])
+    return released, back.update(active=True)
 
 
-def _lost_repeats(rater: Rater, cases: list[str], repeats: int) -> list[str]:
-    """A repeat goes with its case when that moves to another rater, so another case is repeated in its place."""
-    again = dict(rater.assignments.filter(repeat=True).values_list("case__key", "active"))
-    return [key for key in cases if key not in again][: max(0, repeats - sum(again.values()))]
+def _make_up_repeats(rater: Rater, cases: list[str], repeats: int) -> list[str]:
+    """A repeat goes with its case when that moves to another rater, so another case is repeated in its place.
+
+    One that the rater had before is taken back here. Returns the cases whose repeat is new.
+    """
+    rows = rater.assignments.filter(repeat=True)
+    again = dict(rows.values_list("case__key", "active"))
+    chosen = [key for key in cases if not again.get(key)][: max(0, repeats - sum(again.values()))]
+    rows.filter(case__key__in=chosen).update(active=True)
+    return [key for key in chosen if key not in again]
 
 
 def with_repeats(order: list[str], design: Design, repeats: int) -> list[tuple[str, bool]]:

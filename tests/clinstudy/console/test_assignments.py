@@ -49,6 +49,13 @@ def test_overlap_is_balanced(cases, raters, per_case):
     assert max(shared) - min(shared) <= 4
 
 
+def test_loads_are_even_wherever_the_begun_cases_lie():
+    keys = [str(number) for number in range(12)]
+    for begun in combinations(keys, 5):
+        wanted = balance(keys, [1, 2, 3], 2, {key: {1} for key in begun})
+        assert [len(mine) for mine in wanted.values()] == [8, 8, 8]
+
+
 def test_everyone_gets_their_own_layout_whenever_they_join(db):
     study = make.draft(rows=make.response_rows(6))
     (early,) = add(study, "Early")
