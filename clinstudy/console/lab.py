@@ -6,10 +6,9 @@ from django import forms
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from analysis.errors import InputError
 from clinstudy.access.decorators import staff_view
 from clinstudy.console.lab_runs import jobs_of, result_file
-from clinstudy.console.pages import paged, refusals_in, sent, table_field, tick
+from clinstudy.console.pages import ModelField, paged, refusals_in, sent, table_field, tick
 from clinstudy.jobs import queue, science
 from clinstudy.jobs.kinds import MODEL
 from clinstudy.models import CenterSet, Job
@@ -25,18 +24,10 @@ SCORES = {
 
 
 class ScienceForm(forms.Form):
-    model = forms.CharField(
-        max_length=300, initial="HuggingFaceTB/SmolLM2-135M-Instruct", help_text="Its Hugging Face id."
-    )
+    model = ModelField(check_model, initial="HuggingFaceTB/SmolLM2-135M-Instruct")
     notes = table_field(
         "Labelled notes", "A table with the columns text and chapter, and optionally group, such as the patient."
     )
-
-    def clean_model(self) -> str:
-        try:
-            return check_model(self.cleaned_data["model"])
-        except InputError as error:
-            raise forms.ValidationError(str(error)) from error
 
 
 class CentersForm(ScienceForm):

@@ -1,6 +1,6 @@
 """What the console's pages share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any
@@ -90,6 +90,20 @@ class Paragraphs(forms.CharField):
 
     def to_python(self, value: Any) -> str:
         return (super().to_python(value) or "").replace("\r\n", "\n")
+
+
+class ModelField(forms.CharField):
+    """`check` refuses a model that may not be named through the web."""
+
+    def __init__(self, check: Callable[[str], str], **options: Any) -> None:
+        super().__init__(max_length=300, help_text="Its Hugging Face id.", **options)
+        self.check = check
+
+    def clean(self, value: Any) -> str:
+        try:
+            return self.check(super().clean(value))
+        except InputError as error:
+            raise forms.ValidationError(str(error)) from error
 
 
 def table_field(label: str, help_text: str, *, required: bool = True) -> forms.FileField:

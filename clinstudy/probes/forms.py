@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 
 from analysis.errors import InputError
-from clinstudy.console.pages import Paragraphs, table_field
+from clinstudy.console.pages import ModelField, Paragraphs, table_field
 from clinstudy.models import CenterSet
 from clinstudy.models.probes import Chat
 from clinstudy.probes import chats, drafts, endpoint, registry
@@ -24,15 +24,7 @@ def known_models() -> list[str]:
 
 
 class NamesModel(forms.Form):
-    model = forms.CharField(
-        max_length=300, widget=forms.TextInput({"list": "models"}), help_text="Its Hugging Face id."
-    )
-
-    def clean_model(self) -> str:
-        try:
-            return registry.web_model(self.cleaned_data["model"])
-        except InputError as error:
-            raise forms.ValidationError(str(error)) from error
+    model = ModelField(registry.web_model, widget=forms.TextInput({"list": "models"}))
 
 
 class NewProbeForm(NamesModel):
