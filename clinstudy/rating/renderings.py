@@ -16,11 +16,9 @@ from django.utils.safestring import SafeString, mark_safe
 
 from analysis.canonical import sha256
 from clinstudy.jobs.queue import enqueue
+from clinstudy.markup import formulas, markdown, parsing, plain, plain_formulas
 from clinstudy.models import Case, Job, Rendering, Response, Study
-from clinstudy.rating import formulas, markdown, parsing
 from clinstudy.rating.sql import marks, rows
-from clinstudy.workbooks import formulas as plain_formulas
-from clinstudy.workbooks import plain
 
 KIND = "pages"
 BATCH = 100

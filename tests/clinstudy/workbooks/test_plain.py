@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from clinstudy.markup.plain import plain_text
 from clinstudy.workbooks.fitting import MAX_LINES, pieces, writable
-from clinstudy.workbooks.plain import plain_text
 
 
 @pytest.mark.parametrize(

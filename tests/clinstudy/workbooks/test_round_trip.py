@@ -232,5 +232,5 @@ def test_the_next_workbook_has_the_same_texts_without_parsing_them(monkeypatch):
         return list(Book.of(rater).sheet.iter_cols(2, 5, values_only=True))
 
     first = texts()
-    monkeypatch.setattr("clinstudy.workbooks.plain.parse", None)
+    monkeypatch.setattr("clinstudy.markup.plain.parse", None)
     assert texts() == first

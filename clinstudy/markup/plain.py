@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from markdown_it.token import Token
 
-from clinstudy.rating.markdown import parse
-from clinstudy.workbooks.formulas import formula_text, raised_or_lowered
+from clinstudy.markup.markdown import parse
+from clinstudy.markup.plain_formulas import formula_text, raised_or_lowered
 
 INDENT = "    "
 

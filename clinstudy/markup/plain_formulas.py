@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml.ElementTree import fromstring
 
-from clinstudy.rating.formulas import mathml
+from clinstudy.markup.formulas import mathml
 
 _SMALL = {
     "sup": dict(zip("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻", strict=True)),

@@ -9,7 +9,7 @@ from markdown_it.rules_block.table import escapedSplit, getLine
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
-from clinstudy.rating.formulas import formula, formula_lines
+from clinstudy.markup.formulas import formula, formula_lines
 
 MAX_NESTING = 40
 MORE_THAN = re.compile(r">(?:=| ?[$€£]?\d(?!\d*[.)] ))")

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clinstudy.rating.markdown import render
+from clinstudy.markup.markdown import render
 from tests.clinstudy.rating.samples import PLAIN, RICH
 
 OWN_TAGS = "p|br|hr|ul|ol|li|em|strong|s|su[bp]|code|pre|blockquote|span|div|table|thead|tbody|tr|th|td|m[a-z]+"
