@@ -42,28 +42,19 @@ def generated(slug, owner):
     return study
 
 
-def fill(out):
-    from clinstudy.access import accounts, tokens
+def fill(out, admin):
+    """Returns the finished study, and the rater whose workbook is still out."""
     from clinstudy.blinding.unseal import unseal
-    from clinstudy.jobs import leases, science
+    from clinstudy.jobs import science
     from clinstudy.jobs.runner import drain
-    from clinstudy.models import Link
-    from clinstudy.operations.backup import back_up
     from clinstudy.paths import FIXTURES
-    from clinstudy.rating.raters import add_raters, new_link
+    from clinstudy.rating.raters import add_raters
     from clinstudy.rating.simulated import rate_by_simulation
-    from clinstudy.results.closing import closing_receipt
     from clinstudy.results.export import export_study
-    from generation.progress import silent
     from tests.clinstudy.workbooks.sheets import Book, bring_back
     from tests.tiny_models import save_tiny_model
 
-    leases.me = lambda: "host:1:0000"  # in place of this machine's name
     save_tiny_model(Path("tiny"), "llama")
-    admin = accounts.first_admin()
-    accounts.set_email(admin, ADMIN["login"])
-    admin.set_password(ADMIN["password"])
-    admin.save()
     with (FIXTURES / "demo/notes.jsonl").open("rb") as notes:
         science.start_centers("tiny", "tiny", notes, admin)
     drain("model")
@@ -77,10 +68,28 @@ def fill(out):
     export_study(studies["finished"], "export", ACTOR)
     shutil.copy("export/bundle.zip", out)
     (out / "half-filled.xlsx").write_bytes(Book.of(raters["open"]).fill(ANSWERS).saved())
+    return studies["finished"], raters["open"]
+
+
+def install(fill, out):
+    from clinstudy.access import accounts, tokens
+    from clinstudy.jobs import leases
+    from clinstudy.models import Link
+    from clinstudy.operations.backup import back_up
+    from clinstudy.rating.raters import new_link
+    from clinstudy.results.closing import closing_receipt
+    from generation.progress import silent
+
+    leases.me = lambda: "host:1:0000"  # in place of this machine's name
+    admin = accounts.first_admin()
+    accounts.set_email(admin, ADMIN["login"])
+    admin.set_password(ADMIN["password"])
+    admin.save()
+    finished, rater = fill(out, admin)
     facts = {
-        "fingerprints": {slug: study.fingerprint for slug, study in studies.items()},
-        "closing": closing_receipt(studies["finished"])["fingerprint"],
-        "rater_token": new_link(raters["open"], ACTOR).split("/")[-2],
+        "fingerprints": {"finished": finished.fingerprint, "open": rater.study.fingerprint},
+        "closing": closing_receipt(finished)["fingerprint"],
+        "rater_token": new_link(rater, ACTOR).split("/")[-2],
         "api_token": tokens.issue(admin, "test"),
         "admin": ADMIN,
     }
@@ -90,10 +99,9 @@ def fill(out):
     (out / "backup.zip").chmod(0o644)
 
 
-def main():
-    out = Path(__file__).resolve().with_name(version("clinstudy"))
-    shutil.rmtree(out, ignore_errors=True)
-    out.mkdir()
+def store(fill, suffix=""):
+    out = Path(__file__).resolve().with_name(version("clinstudy") + suffix)
+    out.mkdir()  # Fails if this release has been stored already.
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         for name in ("DATABASE_URL", "CELERY_BROKER_URL", "CLINSTUDY_S3", "CLINSTUDY_URL"):
             os.environ.pop(name, None)
@@ -101,7 +109,7 @@ def main():
         from clinstudy.startup import start
 
         start()
-        fill(out)
+        install(fill, out)
         with closing(sqlite3.connect(home / "clinstudy.sqlite3")) as database:
             database.execute("VACUUM INTO 'clinstudy.sqlite3'")
         with ZipFile(out / "home.zip", "w", ZIP_DEFLATED) as archive:
@@ -112,4 +120,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    store(fill)

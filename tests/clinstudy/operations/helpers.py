@@ -11,6 +11,7 @@ from zipfile import ZipFile
 import requests
 
 RELEASES = sorted(path.parent for path in Path(__file__).parents[2].glob("releases/*/facts.json"))
+RELEASE = Path(__file__).parents[2] / "releases/0.1.0"  # a small installation with traces, for tests to start from
 
 
 def refusal(result):

@@ -20,10 +20,10 @@ from clinstudy.rating.leaving import erase
 from generation.progress import silent
 from tests.clinstudy import factories as make
 from tests.clinstudy.conftest import ROOT
-from tests.clinstudy.operations.helpers import RELEASES, members, refusal, sql
+from tests.clinstudy.operations.helpers import RELEASE, members, refusal, sql
 from tests.clinstudy.workbooks.sheets import Book, bring_back
 
-BACKUP = RELEASES[-1] / "backup.zip"
+BACKUP = RELEASE / "backup.zip"
 LATER_MIGRATION = """
 import os
 from django.db import migrations, models
@@ -147,7 +147,7 @@ def test_a_restore_replaces_nothing(storage, occupy):
 
 
 def test_pipes_carry_a_backup_and_files_already_there_stay(empty):
-    shutil.unpack_archive(RELEASES[-1] / "home.zip", old := empty.home / "old")
+    shutil.unpack_archive(RELEASE / "home.zip", old := empty.home / "old")
     first, second, *_ = sorted((old / "files").rename(empty.home / "files").glob("*/*"))
     written, whole = first.stat().st_mtime_ns, second.read_bytes()
     second.write_bytes(b"half")

@@ -20,7 +20,7 @@ import yaml
 
 from tests import servers
 from tests.clinstudy.conftest import ROOT
-from tests.clinstudy.operations.helpers import RELEASES, signed_in
+from tests.clinstudy.operations.helpers import RELEASE, signed_in
 
 DOCKER = ROOT / "docker"
 SERVICES = yaml.safe_load((DOCKER / "compose.yaml").read_text())["services"]
@@ -111,7 +111,7 @@ class Stack:
 
 
 def test_the_services_work_together(configured, postgres, tmp_path):
-    known = json.loads((RELEASES[-1] / "facts.json").read_text())
+    known = json.loads((RELEASE / "facts.json").read_text())
     for name in ("caddy", "redis-server", "wget"):
         servers.program(name)
     with ExitStack() as stack:
@@ -123,7 +123,7 @@ def test_the_services_work_together(configured, postgres, tmp_path):
         services.start_storage()
         web, tls = services.start("web", 8000), {"verify": services.start_proxy()}
         services.start("worker")
-        backup = (RELEASES[-1] / "backup.zip").read_bytes()
+        backup = (RELEASE / "backup.zip").read_bytes()
         services.run("web", "clinstudy", "restore", "-", input=backup, check=True)
         for name in ("database", "broker", "web", "proxy", "worker"):
             servers.wait_until(lambda name=name: services.healthy(name), what=name)

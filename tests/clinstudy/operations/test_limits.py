@@ -11,9 +11,8 @@ import requests
 
 from analysis.tables import TEXTS
 from tests.clinstudy.conftest import Installation
-from tests.clinstudy.operations.helpers import RELEASES, capped, unpack_home
+from tests.clinstudy.operations.helpers import RELEASE, capped, unpack_home
 
-RELEASE = RELEASES[-1]
 FACTS = json.loads((RELEASE / "facts.json").read_text())
 TOKEN = {"Authorization": f"Bearer {FACTS['api_token']}"}
 HEADER = b"case,prompt,condition,response\n"

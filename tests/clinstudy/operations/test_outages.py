@@ -7,9 +7,8 @@ import requests
 
 from benchmarks.installation import write_responses
 from tests import servers
-from tests.clinstudy.operations.helpers import RELEASES, capped, refusal, run_capped, sql, state, unpack_home
+from tests.clinstudy.operations.helpers import RELEASE, capped, refusal, run_capped, sql, state, unpack_home
 
-RELEASE = RELEASES[-1]
 WORKBOOK = RELEASE / "half-filled.xlsx"
 ROOM = 64 * 1024  # enough for SQLite to open the database, and to log a few pages
 

@@ -21,7 +21,8 @@ def facts(release):
 
 def finish_the_open_study(installation, release, folder):
     """Takes the half-filled workbook in, and exports a bundle that holds its answers and the old traces."""
-    assert "4 new" in installation.run("workbook", "import", "open", release / "half-filled.xlsx").stdout
+    filled_in = 6 if release.name.endswith("-full") else 4
+    assert f"{filled_in} new" in installation.run("workbook", "import", "open", release / "half-filled.xlsx").stdout
     installation.run("study", "unseal", "open")
     installation.run("study", "export", "open", folder)
     assert_verifies(folder / "bundle.zip", facts(release)["fingerprints"]["open"])
@@ -33,8 +34,12 @@ def assert_verifies(bundle, fingerprint):
         assert verify(file, [fingerprint]).problems == []
 
 
-def test_this_release_has_stored_a_study_that_names_no_machine():
-    (release,) = [path for path in RELEASES if path.name == version("clinstudy")]
+def test_this_release_has_stored_its_studies():
+    assert {version("clinstudy"), version("clinstudy") + "-full"} <= {path.name for path in RELEASES}
+
+
+@every_release
+def test_it_names_no_machine(release):
     for name in ("home.zip", "backup.zip", "bundle.zip", "half-filled.xlsx"):
         assert not re.search(rb"/(tmp|home|root|Users|work)/", b"".join(members(release / name).values())), name
 
@@ -48,6 +53,8 @@ def test_its_bundle_verifies(release):
 @every_release
 def test_its_home_opens(release, installation, tmp_path):
     finish_the_open_study(unpack_home(release, installation), release, tmp_path / "out")
+    installation.run("study", "export", "finished", tmp_path / "finished")
+    assert_verifies(tmp_path / "finished/bundle.zip", facts(release)["closing"])
 
 
 @every_release
