@@ -1,4 +1,4 @@
-"""Attention over the paged cache, for rows of any lengths and with no padding between them."""
+"""Attention over the paged cache, for sequences of any lengths and with no padding between them."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from generation.engine.batch import Batch
 
-WASTED_PAGES = 128  # of padding in a softmax, beyond which shorter rows get a softmax of their own
+WASTED_PAGES = 128  # of padding in a softmax, beyond which shorter sequences get a softmax of their own
 
 
 def store(batch: Batch, key: Tensor, value: Tensor, keys: Tensor, values: Tensor) -> None:
@@ -29,8 +29,8 @@ def attend(batch: Batch, query: Tensor, keys: Tensor, values: Tensor, scale: flo
 
     keys: (pages, key heads, size, page); values: (pages, key heads, page, size).
     """
-    parts = [_attend_singly(batch, query, keys, values, scale, window)] if batch.singles else []
-    for segment in range(batch.singles, len(batch.segments)):
+    parts = [_attend_decodes(batch, query, keys, values, scale, window)] if batch.decodes else []
+    for segment in range(batch.decodes, len(batch.segments)):
         start, count = batch.host.starts[segment], batch.host.counts[segment]
         pages, visible = _segment_view(batch, segment, window, keys)
         past = visible.shape[1]
@@ -47,15 +47,15 @@ def attend(batch: Batch, query: Tensor, keys: Tensor, values: Tensor, scale: flo
 
 
 def _segment_view(batch: Batch, segment: int, window: int | None, keys: Tensor) -> tuple[Tensor, Tensor]:
-    """The pages that a segment of several tokens reads, and its additive (tokens, positions) mask."""
+    """The pages that a prefill segment reads, and its additive (tokens, positions) mask."""
     if (key := (segment, window, keys.device)) not in batch.memo:
-        row, count = batch.segments[segment]
-        page_tokens, end = keys.shape[3], row.fed + count
-        first = max(0, row.fed - window + 1) // page_tokens if window else 0
-        distance = torch.arange(row.fed, end)[:, None] - torch.arange(first * page_tokens, end)
+        sequence, count = batch.segments[segment]
+        page_tokens, end = keys.shape[3], sequence.cached_tokens + count
+        first = max(0, sequence.cached_tokens - window + 1) // page_tokens if window else 0
+        distance = torch.arange(sequence.cached_tokens, end)[:, None] - torch.arange(first * page_tokens, end)
         hidden = (distance < 0) | (distance >= (window or end))
         mask = torch.zeros(hidden.shape, dtype=keys.dtype).masked_fill_(hidden, -torch.inf)
-        pages = torch.tensor(row.pages[first : (end - 1) // page_tokens + 1])
+        pages = torch.tensor(sequence.block_table[first : (end - 1) // page_tokens + 1])
         batch.memo[key] = pages.to(keys.device), mask.to(keys.device)
     return batch.memo[key]
 
@@ -73,14 +73,14 @@ class _Visits(NamedTuple):
     groups: list[tuple[int, int]]  # for each softmax, its score rows and how many of them one head of one token has
 
 
-def _attend_singly(
+def _attend_decodes(
     batch: Batch, query: Tensor, keys: Tensor, values: Tensor, scale: float, window: int | None
 ) -> Tensor:
-    """One token for each row.
+    """One token for each sequence.
 
     A page's scores are a weighted sum of the rows of its transposed keys, and the output is one of the rows of the
     values. `embedding_bag` does such sums in place at the speed of memory, where a padded matrix product would read
-    as far as the longest row for all of them.
+    as far as the longest sequence for all of them.
     """
     (_, heads, _, size), page = query.shape, keys.shape[3]
     if (name := ("visits", window, keys.device)) not in batch.memo:
@@ -105,7 +105,7 @@ def _weighted_sums(table: Tensor, rows: Tensor, bags: Tensor, weights: Tensor) -
 
 def _plan_visits(batch: Batch, heads: int, window: int | None, keys: Tensor) -> _Visits:
     (_, key_heads, size, page), host = keys.shape, batch.host
-    last = host.positions[: batch.singles]
+    last = host.positions[: batch.decodes]
     first = np.maximum(0, last - window + 1) if window else np.zeros_like(last)
     pages = last // page - first // page + 1
     first_rows, padded, groups = _lay_out_scores(pages, heads)
@@ -116,7 +116,7 @@ def _plan_visits(batch: Batch, heads: int, window: int | None, keys: Tensor) -> 
     (token, head), nth = np.divmod(reader, heads), np.arange(len(reader)) - begins[reader]
     rows = first_rows[token] + head * padded[token] + nth
     nth += first[token] // page
-    blocks = host.pages[host.page_lists[token] + nth] * key_heads + head // (heads // key_heads)
+    blocks = host.block_tables[host.table_starts[token] + nth] * key_heads + head // (heads // key_heads)
 
     positions = nth[:, None] * page + np.arange(page)
     mask = np.full((sum(count for count, _ in groups), page), -np.inf, np.float32)

@@ -1,6 +1,5 @@
 """One pass's input: the tokens of all its segments end to end, and indexes that say what belongs to whom."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
@@ -10,8 +9,8 @@ import torch
 from torch import Tensor
 
 from generation.engine.cache import Cache
-from generation.engine.rows import Row
 from generation.engine.scheduler import Segment
+from generation.engine.sequences import Sequence
 
 
 class Fields(NamedTuple):
@@ -22,7 +21,7 @@ class Fields(NamedTuple):
     positions: Any
     slots: Any
     steered_layers: Any  # -1 for none
-    page_lists: Any  # where its row's pages begin in `pages`
+    table_starts: Any  # where its sequence's block table begins in `block_tables`
     write_pages: Any
     write_offsets: Any
     # For each token that chooses a response token.
@@ -39,7 +38,7 @@ class Fields(NamedTuple):
     taps: Any
     kept: Any
     # Last, because only its length varies between passes of one size.
-    pages: Any
+    block_tables: Any
 
 
 @dataclass(frozen=True)
@@ -50,14 +49,14 @@ class Size:
 
 
 class Batch:
-    def __init__(self, segments: Sequence[Segment], cache: Cache, size: Size | None = None) -> None:
+    def __init__(self, segments: list[Segment], cache: Cache, size: Size | None = None) -> None:
         """With `size`, pad to it, so that a captured graph can run the pass."""
         self.segments = segments
-        self.singles = sum(count == 1 for _, count in segments)  # They come first.
-        self.steered = any(row.request.steering for row, _ in segments)
-        self.traced = any(row.recorder.reads_states for row, _ in segments)
-        self.host, self.choosing_rows = _lay_out(segments, cache, size)
-        self.all_choose = len(self.choosing_rows) == len(self.host.tokens) and size is None
+        self.decodes = sum(count == 1 for _, count in segments)  # They come first.
+        self.steered = any(sequence.request.steering for sequence, _ in segments)
+        self.traced = any(sequence.recorder.reads_states for sequence, _ in segments)
+        self.host, self.choosing_sequences = _lay_out(segments, cache, size)
+        self.all_choose = len(self.choosing_sequences) == len(self.host.tokens) and size is None
         self.buffer = torch.from_numpy(np.concatenate(self.host))
         self._fields: dict[torch.device, Fields] = {}
         self.memo: dict[Any, Any] = {}  # for what layers of one kind would each work out again
@@ -73,36 +72,48 @@ class Batch:
         self._fields[buffer.device] = Fields(*buffer.tensor_split(ends))
 
 
-def _lay_out(segments: Sequence[Segment], cache: Cache, size: Size | None) -> tuple[Fields, list[Row]]:
-    rows = [row for row, _ in segments]
+def _lay_out(segments: list[Segment], cache: Cache, size: Size | None) -> tuple[Fields, list[Sequence]]:
+    sequences = [sequence for sequence, _ in segments]
     facts = [
-        (count, row.fed, row.slot, len(row.pages), row.prompt_tokens - 1, row.next_choice, row.seed)
-        + (row.request.steering.layer if row.request.steering else -1,)
-        for row, count in segments
+        (
+            count,
+            sequence.cached_tokens,
+            sequence.slot,
+            len(sequence.block_table),
+            sequence.prompt_tokens - 1,
+            sequence.next_choice,
+            sequence.seed,
+        )
+        + (sequence.request.steering.layer if sequence.request.steering else -1,)
+        for sequence, count in segments
     ]
-    counts, fed, slots, page_counts, first_choice, next_choice, seeds, layers = np.array(facts, np.int64).T
+    counts, cached, slots, page_counts, first_choice, next_choice, seeds, layers = np.array(facts, np.int64).T
     starts = np.cumsum(counts) - counts
-    owner = np.repeat(np.arange(len(rows)), counts)
+    owner = np.repeat(np.arange(len(sequences)), counts)
     within = np.arange(len(owner)) - starts[owner]
-    positions = fed[owner] + within
-    pages = np.fromiter(chain([0], *(row.pages for row in rows)), np.int64)
-    page_lists = (1 + np.cumsum(page_counts) - page_counts)[owner]
+    positions = cached[owner] + within
+    block_tables = np.fromiter(chain([0], *(sequence.block_table for sequence in sequences)), np.int64)
+    table_starts = (1 + np.cumsum(page_counts) - page_counts)[owner]
 
     choosers = np.flatnonzero(positions >= next_choice[owner])
-    choosing_rows = [rows[index] for index in owner[choosers].tolist()]
+    choosing_sequences = [sequences[index] for index in owner[choosers].tolist()]
     chosen_at = (positions[choosers] + 1).tolist()
-    given = [row.ids[at] if at < len(row.ids) else -1 for row, at in zip(choosing_rows, chosen_at, strict=True)]
-    temperatures = np.array([row.request.temperature for row in choosing_rows], np.float64)
+    given = [
+        sequence.ids[at] if at < len(sequence.ids) else -1
+        for sequence, at in zip(choosing_sequences, chosen_at, strict=True)
+    ]
+    temperatures = np.array([sequence.request.temperature for sequence in choosing_sequences], np.float64)
 
-    size = size or Size(len(owner), max(1, len(choosers)), len(rows))
+    size = size or Size(len(owner), max(1, len(choosers)), len(sequences))
     taps, kept = _convolution_indexes(cache.taps, size.segments, owner, within, starts, counts)
+    token_ids = (sequence.ids[sequence.cached_tokens :][:count] for sequence, count in segments)
     fields = Fields(
-        tokens=_padded([token for row, count in segments for token in row.ids[row.fed : row.fed + count]], size.tokens),
+        tokens=_padded(list(chain.from_iterable(token_ids)), size.tokens),
         positions=_padded(positions, size.tokens),
-        slots=_padded(slots[owner], size.tokens, cache.rows),
+        slots=_padded(slots[owner], size.tokens, cache.batch_size),
         steered_layers=_padded(np.where(positions >= first_choice[owner], layers[owner], -1), size.tokens, -1),
-        page_lists=_padded(page_lists, size.tokens),
-        write_pages=_padded(pages[page_lists + positions // cache.page_tokens], size.tokens),
+        table_starts=_padded(table_starts, size.tokens),
+        write_pages=_padded(block_tables[table_starts + positions // cache.page_tokens], size.tokens),
         write_offsets=_padded(positions % cache.page_tokens, size.tokens),
         choosers=_padded(choosers, size.choices),
         given=_padded(given, size.choices),
@@ -111,12 +122,12 @@ def _lay_out(segments: Sequence[Segment], cache: Cache, size: Size | None) -> tu
         temperatures=_padded(temperatures.view(np.int64), size.choices),
         starts=_padded(starts, size.segments),
         counts=_padded(counts, size.segments),
-        segment_slots=_padded(slots, size.segments, cache.rows),
+        segment_slots=_padded(slots, size.segments, cache.batch_size),
         taps=_padded(taps, size.tokens * cache.taps),
         kept=_padded(kept, size.segments * max(0, cache.taps - 1)),
-        pages=pages,
+        block_tables=block_tables,
     )
-    return fields, choosing_rows
+    return fields, choosing_sequences
 
 
 def _convolution_indexes(

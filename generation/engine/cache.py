@@ -1,6 +1,6 @@
 """All that running requests keep between passes, allocated once.
 
-Keys and values lie in pages, which rows take as they grow. Linear attention has a fixed state for each slot.
+Keys and values lie in pages, which sequences take as they grow. Linear attention has a fixed state for each slot.
 Page 0 and the last slot belong to nobody: padding writes there.
 """
 
@@ -14,16 +14,16 @@ import psutil
 import torch
 from torch import Tensor
 
-from generation.engine.rows import Row
+from generation.engine.sequences import Sequence
 from generation.models import LoadedModel
 
 TYPICAL_TOKENS = 1024  # The batch is as large as the memory allows at this length.
-GENEROUS_TOKENS = 4096  # No more than this for each row is set aside, on average.
+GENEROUS_TOKENS = 4096  # No more than this for each sequence is set aside, on average.
 
 
 @dataclass(frozen=True)
 class Limits:
-    rows: int
+    batch_size: int
     pass_tokens: int
     page_tokens: int
     memory_share: float  # of what is free once the weights are loaded
@@ -54,8 +54,8 @@ class Cache:
             for device in {*self._paged, *self._recurrent}
         }
         self.memory = max(budgets.values())
-        self.rows, self.pages = self._plan(budgets, batch_size, limits.rows)
-        self._free_slots = list(range(self.rows))
+        self.batch_size, self.pages = self._plan(budgets, batch_size, limits.batch_size)
+        self._free_slots = list(range(self.batch_size))
         self._free_pages = list(range(self.pages, 0, -1))
         self._stale_pages: list[int] = []
         self._stale_slots: list[int] = []
@@ -63,9 +63,9 @@ class Cache:
         self._stacks: dict[str, list[Tensor]] = defaultdict(list)
         self.keys = self._allocate("keys", self._paged, self.pages + 1)
         self.values = self._allocate("values", self._paged, self.pages + 1)
-        self.recent = self._allocate("recent", self._recurrent, self.rows + 1)
-        self.memories = self._allocate("memories", self._recurrent, self.rows + 1)
-        self.steering = torch.zeros(self.rows + 1, model.width, dtype=model.dtype, device=model.device)
+        self.recent = self._allocate("recent", self._recurrent, self.batch_size + 1)
+        self.memories = self._allocate("memories", self._recurrent, self.batch_size + 1)
+        self.steering = torch.zeros(self.batch_size + 1, model.width, dtype=model.dtype, device=model.device)
 
     def _describe(self, layer: int, block: torch.nn.Module) -> None:
         device, dtype = next(block.parameters()).device, self._model.dtype
@@ -79,7 +79,7 @@ class Cache:
             self._shapes["keys"] = (heads, size, self.page_tokens), dtype
             self._shapes["values"] = (heads, self.page_tokens, size), dtype
 
-    def _plan(self, budgets: dict[torch.device, int], batch_size: int | None, most_rows: int) -> tuple[int, int]:
+    def _plan(self, budgets: dict[torch.device, int], batch_size: int | None, most_sequences: int) -> tuple[int, int]:
         size = defaultdict(
             int, {name: math.prod(shape) * dtype.itemsize for name, (shape, dtype) in self._shapes.items()}
         )
@@ -88,10 +88,10 @@ class Cache:
         context = self._model.context_length
         typical = self.pages_for(1 if batch_size else min(context, TYPICAL_TOKENS))
         affordable = min(budgets[device] // (slot[device] + typical * page[device]) for device in budgets)
-        rows = max(1, min(batch_size or most_rows, affordable))
-        wanted = max(self.pages_for(context), rows * self.pages_for(min(context, GENEROUS_TOKENS)))
-        fitting = [(budgets[device] - rows * slot[device]) // page[device] for device in budgets if page[device]]
-        return rows, max(1, min([wanted, *fitting]))
+        sequences = max(1, min(batch_size or most_sequences, affordable))
+        wanted = max(self.pages_for(context), sequences * self.pages_for(min(context, GENEROUS_TOKENS)))
+        fitting = [(budgets[device] - sequences * slot[device]) // page[device] for device in budgets if page[device]]
+        return sequences, max(1, min([wanted, *fitting]))
 
     def _allocate(self, name: str, layers_on: dict[torch.device, list[int]], count: int) -> dict[int, Tensor]:
         """One tensor for each device, so that a page is cleared or copied in all its layers at once."""
@@ -116,40 +116,40 @@ class Cache:
     def pages_for(self, tokens: int) -> int:
         return -(-tokens // self.page_tokens)
 
-    def open(self, row: Row) -> None:
-        row.slot = heapq.heappop(self._free_slots)
-        self._stale_slots.append(row.slot)
-        if steering := row.request.steering:
-            self.steering[row.slot] = torch.as_tensor(steering.vector)
-        self.grow(row)
+    def open(self, sequence: Sequence) -> None:
+        sequence.slot = heapq.heappop(self._free_slots)
+        self._stale_slots.append(sequence.slot)
+        if steering := sequence.request.steering:
+            self.steering[sequence.slot] = torch.as_tensor(steering.vector)
+        self.grow(sequence)
 
-    def grow(self, row: Row) -> bool:
-        """Give the row pages for all it can feed, if there are enough."""
-        missing = self.pages_for(row.feedable) - len(row.pages)
+    def grow(self, sequence: Sequence) -> bool:
+        """Give the sequence pages for all its input tokens, if there are enough."""
+        missing = self.pages_for(sequence.input_tokens) - len(sequence.block_table)
         if missing > len(self._free_pages):
             return False
         taken = [self._free_pages.pop() for _ in range(missing)]
-        row.pages += taken
+        sequence.block_table += taken
         self._stale_pages += taken
         return True
 
-    def close(self, row: Row) -> None:
-        heapq.heappush(self._free_slots, row.slot)
-        self._free_pages += row.pages
-        row.slot, row.pages, row.fed = -1, [], 0
+    def close(self, sequence: Sequence) -> None:
+        heapq.heappush(self._free_slots, sequence.slot)
+        self._free_pages += sequence.block_table
+        sequence.slot, sequence.block_table, sequence.cached_tokens = -1, [], 0
 
     def clear_stale(self) -> None:
-        """Wipe what earlier rows left. Even what attention masks matters, because NaN survives a mask."""
+        """Wipe what earlier sequences left. Even what attention masks matters, because NaN survives a mask."""
         for names, stale in ((["keys", "values"], self._stale_pages), (["recent", "memories"], self._stale_slots)):
             for stack in (stack for name in names for stack in self._stacks[name] if stale):
                 stack.index_fill_(1, torch.tensor(stale, device=stack.device), 0)
             stale.clear()
 
-    def copy_prefix(self, donor: Row, row: Row, tokens: int) -> None:
+    def copy_prefix(self, donor: Sequence, sequence: Sequence, tokens: int) -> None:
         self.clear_stale()
         for nth in range(self.pages_for(tokens)):
-            source, target, count = donor.pages[nth], row.pages[nth], tokens - nth * self.page_tokens
+            source, target, count = donor.block_table[nth], sequence.block_table[nth], tokens - nth * self.page_tokens
             for keys, values in zip(self._stacks["keys"], self._stacks["values"], strict=True):
                 keys[:, target, :, :, :count] = keys[:, source, :, :, :count]
                 values[:, target, :, :count] = values[:, source, :, :count]
-        row.fed = tokens
+        sequence.cached_tokens = tokens

@@ -3,7 +3,8 @@
 import gc
 import logging
 import math
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections import abc
+from collections.abc import Hashable, Iterable, Iterator
 
 import torch
 
@@ -13,9 +14,9 @@ from generation.engine.cache import Cache
 from generation.engine.graphs import Graphs
 from generation.engine.recorder import Recorder
 from generation.engine.requests import Cause, Failure, Request, Response, Result, Steering, replay_request
-from generation.engine.rows import Row, open_row
 from generation.engine.runner import Runner
 from generation.engine.scheduler import Scheduler
+from generation.engine.sequences import Sequence, new_sequence
 from generation.engine.spelling import Speller
 from generation.models import LoadedModel
 
@@ -44,8 +45,8 @@ class Engine:
         self._runner, self._speller, self._backlog = Runner(model), Speller(model), Backlog(model)
         self._vocabulary = model.module.get_input_embeddings().num_embeddings
         self._patience = GPU_PATIENCE if model.device.type == "cuda" else 1
-        self._rows: dict[Hashable, Row] = {}
-        self._finished: list[Row] = []  # waiting for the backlog
+        self._sequences: dict[Hashable, Sequence] = {}
+        self._finished: list[Sequence] = []  # waiting for the backlog
         self._failures: list[Failure] = []
         self._waited = 0
         self._asked = batch_size, memory
@@ -53,7 +54,7 @@ class Engine:
 
     @property
     def batch_size(self) -> int:
-        return self._scheduler.cache.rows
+        return self._scheduler.cache.batch_size
 
     @property
     def graphs(self) -> int:
@@ -66,10 +67,10 @@ class Engine:
 
     @property
     def busy(self) -> bool:
-        return bool(self._rows or self._failures)
+        return bool(self._sequences or self._failures)
 
     def generate(self, requests: Iterable[Request]) -> Iterator[Result]:
-        """Yield results as they finish. A request is taken from the iterable only when a row is free for it."""
+        """Yield results as they finish. A request is taken from the iterable only when the batch has room."""
         pending, keys = iter(requests), set()
         try:
             while True:
@@ -87,8 +88,8 @@ class Engine:
 
     def replay(
         self,
-        prompt: str | Sequence[int],
-        response: str | Sequence[int],
+        prompt: str | abc.Sequence[int],
+        response: str | abc.Sequence[int],
         steering: Steering | None = None,
         recorder: Recorder | None = None,
     ) -> Response:
@@ -101,32 +102,32 @@ class Engine:
         return result
 
     def add(self, request: Request, first: bool = False) -> None:
-        """Queue a request. With `first`, it goes ahead of the others and takes a running one's row if it must."""
-        if request.key in self._rows:
+        """Queue a request. With `first`, it goes ahead of the others and preempts a running one if it must."""
+        if request.key in self._sequences:
             raise ValueError(f"A request with the key {request.key!r} is already running.")
-        row = open_row(self.model, request, request.recorder or self.recorder, self._vocabulary)
-        if isinstance(row, Failure):
-            self._failures.append(row)
+        sequence = new_sequence(self.model, request, request.recorder or self.recorder, self._vocabulary)
+        if isinstance(sequence, Failure):
+            self._failures.append(sequence)
             return
-        row.urgent = first
-        self._rows[request.key] = row
-        if row.limit:
-            self._scheduler.add(row)
+        sequence.urgent = first
+        self._sequences[request.key] = sequence
+        if sequence.limit:
+            self._scheduler.add(sequence)
         else:
-            self._finished.append(row)
+            self._finished.append(sequence)
 
     def cancel(self, key: Hashable) -> None:
         """Drop a request, so that it gives no result. An unknown key is ignored."""
         self._failures = [failure for failure in self._failures if failure.key != key]
-        if row := self._rows.pop(key, None):
-            self._scheduler.remove(row)
-            self._backlog.forget(row)
-            if row in self._finished:
-                self._finished.remove(row)
+        if sequence := self._sequences.pop(key, None):
+            self._scheduler.remove(sequence)
+            self._backlog.forget(sequence)
+            if sequence in self._finished:
+                self._finished.remove(sequence)
 
     def token_ids(self, key: Hashable) -> list[int]:
         """The response so far of a request that has not yet given its result."""
-        return self._rows[key].response if key in self._rows else []
+        return self._sequences[key].response if key in self._sequences else []
 
     def text(self, key: Hashable) -> str:
         return self._speller.so_far(self.token_ids(key))
@@ -153,78 +154,80 @@ class Engine:
 
     def _run_pass(self) -> None:
         segments, too_large = self._scheduler.plan()
-        for row in too_large:
-            self._fail(row, "out_of_memory", f"The memory that is free does not hold {len(row.ids):,} tokens.")
+        for sequence in too_large:
+            message = f"The memory that is free does not hold {len(sequence.ids):,} tokens."
+            self._fail(sequence, "out_of_memory", message)
         if not segments:
             return
         batch, output = self._graphs.run(segments)
-        count = len(batch.choosing_rows)
+        count = len(batch.choosing_sequences)
         states = None if output.states is None else output.states[:, :count]
         tokens, logprobs = output.choices[:, :count].tolist()
-        for row, fed in segments:
-            row.fed += fed
-        owners = list(map(self._accept, batch.choosing_rows, map(int, tokens), logprobs))
+        for sequence, count in segments:
+            sequence.cached_tokens += count
+        owners = list(map(self._accept, batch.choosing_sequences, map(int, tokens), logprobs))
         if states is not None:
             self._backlog.add(states, owners)
 
-    def _accept(self, row: Row, token: int, logprob: float) -> Row | None:
-        """Take a row's next token. Returns the row if the token joins its trace."""
-        if row.slot < 0:  # It failed earlier in this pass.
+    def _accept(self, sequence: Sequence, token: int, logprob: float) -> Sequence | None:
+        """Take a sequence's next token. Returns the sequence if the token joins its trace."""
+        if sequence.slot < 0:  # It failed earlier in this pass.
             return None
         if not math.isfinite(logprob):
-            self._fail(row, "non_finite", f"The model gave NaN or infinity at response token {len(row.logprobs) + 1}.")
+            message = f"The model gave NaN or infinity at response token {len(sequence.logprobs) + 1}."
+            self._fail(sequence, "non_finite", message)
             return None
-        if row.next_choice + 1 == len(row.ids):
-            row.ended = token in self.model.eos_ids and not row.request.ignore_eos
-            if not row.ended:
-                row.ids.append(token)
-        if not row.ended:
-            row.logprobs.append(logprob)
-        if row.ended or len(row.logprobs) == row.limit:
-            self._scheduler.remove(row)
-            self._finished.append(row)
-        return None if row.ended else row
+        if sequence.next_choice + 1 == len(sequence.ids):
+            sequence.ended = token in self.model.eos_ids and not sequence.request.ignore_eos
+            if not sequence.ended:
+                sequence.ids.append(token)
+        if not sequence.ended:
+            sequence.logprobs.append(logprob)
+        if sequence.ended or len(sequence.logprobs) == sequence.limit:
+            self._scheduler.remove(sequence)
+            self._finished.append(sequence)
+        return None if sequence.ended else sequence
 
     def _collect(self) -> list[Result]:
         self._waited += bool(self._finished)
-        hurry = not self._scheduler.running or any(row.urgent for row in self._finished)
+        hurry = not self._scheduler.running or any(sequence.urgent for sequence in self._finished)
         if not self._finished or (self._waited < self._patience and not hurry):
             return []
         self._backlog.flush()
-        results = [self._result(row) for row in self._finished]
-        for row in self._finished:
-            del self._rows[row.request.key]
+        results = [self._result(sequence) for sequence in self._finished]
+        for sequence in self._finished:
+            del self._sequences[sequence.request.key]
         self._finished, self._waited = [], 0
         return results
 
-    def _result(self, row: Row) -> Result:
-        request, response = row.request, row.response
+    def _result(self, sequence: Sequence) -> Result:
+        request, response = sequence.request, sequence.response
         if request.text is None:
             text, offsets = self._speller.spell(response)
         else:
             text, offsets = request.text, self._speller.offsets_in(request.text)
-        trace = row.recorder.trace(response, offsets, row.logprobs, row.readings)
+        trace = sequence.recorder.trace(response, offsets, sequence.logprobs, sequence.readings)
         if not trace.is_finite():
             return Failure(request.key, "non_finite", "The trace holds NaN or infinity.")
-        return Response(request.key, text, trace, capped=not (row.ended or request.replays))
+        return Response(request.key, text, trace, capped=not (sequence.ended or request.replays))
 
-    def _fail(self, row: Row, cause: Cause, message: str) -> None:
-        self.cancel(row.request.key)
-        self._failures.append(Failure(row.request.key, cause, message))
+    def _fail(self, sequence: Sequence, cause: Cause, message: str) -> None:
+        self.cancel(sequence.request.key)
+        self._failures.append(Failure(sequence.request.key, cause, message))
 
     def _allocate(self, batch_size: int | None, memory: int | None) -> None:
         self._scheduler = Scheduler(Cache(self.model, batch_size, memory))
         self._graphs = Graphs(self._runner, self._scheduler)
 
     def _shrink(self) -> None:
-        """Start again with half the rows and passes of half the size. Rows keep their tokens and traces."""
+        """Start again with half the sequences and passes of half the size. Sequences keep their tokens and traces."""
         old = self._scheduler
-        exhausted = old.cache.rows == 1 and old.pass_tokens <= FEWEST_PASS_TOKENS
+        exhausted = old.cache.batch_size == 1 and old.pass_tokens <= FEWEST_PASS_TOKENS
         if exhausted:
-            for row in self._backlog.stuck or old.running[:1] or list(old.waiting)[:1]:
-                self._fail(row, "out_of_memory", "There is too little memory for this request, even alone.")
-        rows = [*old.running, *old.waiting]
-        batch_size, memory = max(1, old.cache.rows // 2), old.cache.memory * 3 // 4
+            for sequence in self._backlog.stuck or old.running[:1] or list(old.waiting)[:1]:
+                self._fail(sequence, "out_of_memory", "There is too little memory for this request, even alone.")
+        sequences = [*old.running, *old.waiting]
+        batch_size, memory = max(1, old.cache.batch_size // 2), old.cache.memory * 3 // 4
         tokens = max(FEWEST_PASS_TOKENS, old.pass_tokens // 2, batch_size)
         choices = max(FEWEST_PASS_TOKENS, old.pass_choices // 2, batch_size)
         del old, self._scheduler, self._graphs
@@ -235,9 +238,9 @@ class Engine:
             log.warning("Out of memory. Going on with a batch of %d.", batch_size)
             self._allocate(batch_size, memory)
             self._scheduler.pass_tokens, self._scheduler.pass_choices = tokens, choices
-        for row in rows:
-            row.slot, row.pages, row.fed = -1, [], 0
-            self._scheduler.add(row)
+        for sequence in sequences:
+            sequence.slot, sequence.block_table, sequence.cached_tokens = -1, [], 0
+            self._scheduler.add(sequence)
 
 
 def _is_out_of_memory(error: BaseException) -> bool:

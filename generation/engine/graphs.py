@@ -1,7 +1,6 @@
 """Replay passes as CUDA graphs, which spares Python the launch of a few thousand kernels each step."""
 
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -29,13 +28,13 @@ class Graphs:
         self._pool: Any = None
         self.captured: dict[tuple[Size, bool, bool], tuple[torch.cuda.CUDAGraph, torch.Tensor, Output]] = {}
 
-    def run(self, segments: Sequence[Segment]) -> tuple[Batch, Output]:
+    def run(self, segments: list[Segment]) -> tuple[Batch, Output]:
         cache = self._scheduler.cache
         if not self._enabled:
             batch = Batch(segments, cache)
             return batch, self._runner.run(batch, cache)
         tokens = padded_tokens(sum(count for _, count in segments))
-        size = Size(tokens, min(tokens, self._scheduler.pass_choices), min(tokens, cache.rows))
+        size = Size(tokens, min(tokens, self._scheduler.pass_choices), min(tokens, cache.batch_size))
         batch = Batch(segments, cache, size)
         if (key := (size, batch.steered, batch.traced)) not in self.captured:
             with torch.cuda.device(self._device):

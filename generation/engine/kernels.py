@@ -1,7 +1,7 @@
 """Triton kernels for attention and the delta rule.
 
 They read every length from the batch's device buffer, so one captured graph serves all passes of one size, whatever
-their rows.
+their sequences.
 """
 
 import torch
@@ -21,7 +21,7 @@ def attend(batch: Batch, query: Tensor, keys: Tensor, values: Tensor, scale: flo
     output = torch.empty_like(query)
     with torch.cuda.device_of(query):
         _attend[tokens, key_heads](
-            *(query, keys, values, output, fields.positions, fields.page_lists, fields.pages),
+            *(query, keys, values, output, fields.positions, fields.table_starts, fields.block_tables),
             *(scale, window or 1 << 30, key_heads, group, max(16, triton.next_power_of_2(group)), size, page),
             num_stages=2 if size * keys.itemsize <= 512 else 1,
         )
@@ -29,9 +29,9 @@ def attend(batch: Batch, query: Tensor, keys: Tensor, values: Tensor, scale: flo
 
 
 # Views into the batch's buffer are aligned by chance, and each pattern of alignment would be compiled apart.
-@triton.jit(do_not_specialize=["positions", "page_lists", "pages", "window"])
+@triton.jit(do_not_specialize=["positions", "table_starts", "block_tables", "window"])
 def _attend(  # type: ignore[no-untyped-def]
-    query, keys, values, output, positions, page_lists, pages, scale, window,
+    query, keys, values, output, positions, table_starts, block_tables, scale, window,
     KEY_HEADS: tl.constexpr, GROUP: tl.constexpr, LANES: tl.constexpr, SIZE: tl.constexpr, PAGE: tl.constexpr,
 ):  # fmt: skip
     """One token, and all the query heads that share one key head, with a running softmax over its pages."""
@@ -41,13 +41,13 @@ def _attend(  # type: ignore[no-untyped-def]
     q = tl.load(query + at, mask=lanes[:, None] < GROUP, other=0.0)
     last = tl.load(positions + token).to(tl.int32)
     first = tl.maximum(last - window + 1, 0)
-    own_pages = pages + tl.load(page_lists + token)
+    block_table = block_tables + tl.load(table_starts + token)
 
     peak = tl.full([LANES], float("-inf"), tl.float32)
     total = tl.zeros([LANES], tl.float32)
     summed = tl.zeros([LANES, SIZE], tl.float32)
     for nth in range(first // PAGE, last // PAGE + 1):
-        block = (tl.load(own_pages + nth) * KEY_HEADS + head) * (SIZE * PAGE)
+        block = (tl.load(block_table + nth) * KEY_HEADS + head) * (SIZE * PAGE)
         k = tl.load(keys + block + dims[:, None] * PAGE + offsets[None, :])
         v = tl.load(values + block + offsets[:, None] * SIZE + dims[None, :])
         position = nth * PAGE + offsets

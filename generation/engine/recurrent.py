@@ -1,4 +1,4 @@
-"""Qwen3.5's linear attention (a gated delta rule) over packed rows, each with its own slot in the cache.
+"""Qwen3.5's linear attention (a gated delta rule) over packed sequences, each with its own slot in the cache.
 
 The stock layer takes a padded batch and allocates its state anew at each step. This one drives the stock layer's
 weights and submodules, and updates the state in place.
@@ -62,13 +62,15 @@ def delta_rule(
     repeats = value.shape[1] // key.shape[1]
     query, key = (l2norm(part).repeat_interleave(repeats, dim=1) for part in (query, key))
     output = torch.empty(value.shape, device=value.device)
-    host, single = batch.host, batch.singles
-    if single:
-        pairs = torch.stack([key[:single], query[:single] * query.shape[-1] ** -0.5], dim=2)
-        decay = log_decay[:single].exp()[..., None, None]
-        for span, slots in _blocks(batch, single, max(1, BLOCK_BYTES // memories[0].nbytes)):
+    host, decodes = batch.host, batch.decodes
+    if decodes:
+        pairs = torch.stack([key[:decodes], query[:decodes] * query.shape[-1] ** -0.5], dim=2)
+        decay = log_decay[:decodes].exp()[..., None, None]
+        for span, slots in _blocks(batch, decodes, max(1, BLOCK_BYTES // memories[0].nbytes)):
             output[span] = _step(memories[slots], pairs[span], value[span], decay[span], rate[span, :, None])
-    for start, count, slot in zip(host.starts[single:], host.counts[single:], host.segment_slots[single:], strict=True):
+    for start, count, slot in zip(
+        host.starts[decodes:], host.counts[decodes:], host.segment_slots[decodes:], strict=True
+    ):
         parts = [part[None, start : start + count] for part in (query, key, value, log_decay, rate)]
         output[None, start : start + count], memories[None, slot] = torch_chunk_gated_delta_rule(
             *parts[:3], g=parts[3], beta=parts[4], initial_state=memories[None, slot], output_final_state=True
@@ -77,7 +79,7 @@ def delta_rule(
 
 
 def _step(memory: Tensor, pairs: Tensor, value: Tensor, decay: Tensor, rate: Tensor) -> Tensor:
-    """Advance (rows, heads, key size, value size) by one token. `pairs` stacks each key and query."""
+    """Advance (sequences, heads, key size, value size) by one token. `pairs` stacks each key and query."""
     key, query = pairs.unbind(2)
     recalled, answer = (pairs @ memory.mul_(decay)).unbind(2)
     correction = (value - recalled).mul_(rate)
@@ -85,11 +87,11 @@ def _step(memory: Tensor, pairs: Tensor, value: Tensor, decay: Tensor, rate: Ten
     return answer.addcmul_((key * query).sum(-1, keepdim=True), correction)
 
 
-def _blocks(batch: Batch, single: int, most: int) -> list[tuple[slice, slice]]:
-    """Runs of one-token segments whose slots are adjacent, so that their states form one view."""
+def _blocks(batch: Batch, decodes: int, most: int) -> list[tuple[slice, slice]]:
+    """Runs of decodes whose slots are adjacent, so that their states form one view."""
     if "blocks" not in batch.memo:
-        slots = batch.host.segment_slots[:single]
-        edges = [0, *(np.flatnonzero(np.diff(slots) != 1) + 1), single]
+        slots = batch.host.segment_slots[:decodes]
+        edges = [0, *(np.flatnonzero(np.diff(slots) != 1) + 1), decodes]
         spans = [
             (at, min(at + most, end))
             for run, end in zip(edges, edges[1:], strict=False)

@@ -1,7 +1,7 @@
 """Quicker ways to the results of a model's linear layers and norms.
 
-With few rows, a step spends as long in Python as in arithmetic. A shortcut is a plain function stored on a module under
-its child's name, where the stock `forward` finds it ahead of the child.
+With few sequences, a step spends as long in Python as in arithmetic. A shortcut is a plain function stored on a module
+under its child's name, where the stock `forward` finds it ahead of the child.
 """
 
 from collections.abc import Callable, Sequence

@@ -14,7 +14,7 @@ from generation.states import check_layers
 
 
 @dataclass(eq=False, slots=True)
-class Row:
+class Sequence:
     request: Request
     recorder: Recorder
     ids: list[int]  # the prompt, then the response as far as it is known
@@ -23,15 +23,15 @@ class Row:
     seed: int
     urgent: bool = False
 
-    # The trace so far, which outlives the row's place in the cache.
+    # The trace so far, which outlives the sequence's place in the cache.
     logprobs: list[float] = field(default_factory=list)
     readings: list[Reading] = field(default_factory=list)
     ended: bool = False  # by the model
 
     # Its place in the cache.
     slot: int = -1
-    pages: list[int] = field(default_factory=list)
-    fed: int = 0
+    block_table: list[int] = field(default_factory=list)  # its pages, in order
+    cached_tokens: int = 0
 
     @property
     def response(self) -> list[int]:
@@ -43,12 +43,12 @@ class Row:
         return self.prompt_tokens - 1 + len(self.logprobs)
 
     @property
-    def feedable(self) -> int:
-        """How many tokens can be in the cache. The last one of a full response chooses nothing, so it is never fed."""
+    def input_tokens(self) -> int:
+        """How many of its tokens the model must read. The last of a full response chooses nothing, so is left out."""
         return min(len(self.ids), self.prompt_tokens - 1 + self.limit)
 
 
-def open_row(model: LoadedModel, request: Request, recorder: Recorder, vocabulary: int) -> Row | Failure:
+def new_sequence(model: LoadedModel, request: Request, recorder: Recorder, vocabulary: int) -> Sequence | Failure:
     prompt = model.encode(request.prompt) if isinstance(request.prompt, str) else list(map(int, request.prompt))
     ids = prompt + list(map(int, request.generated))
     try:
@@ -67,7 +67,7 @@ def open_row(model: LoadedModel, request: Request, recorder: Recorder, vocabular
             f"The prompt has {len(prompt):,} tokens, which leaves no room for {response} "
             f"in the {model.context_length:,} that {model.id} reads.",
         )
-    return Row(request, recorder, ids, len(prompt), min(request.max_tokens, room), seed_number(request.seed))
+    return Sequence(request, recorder, ids, len(prompt), min(request.max_tokens, room), seed_number(request.seed))
 
 
 def _check(model: LoadedModel, request: Request, prompt: list[int]) -> None:
