@@ -22,6 +22,7 @@ Preview = shape(
     applied=BooleanField(),
     **{name: IntegerField() for name in ("rater", "new", "changed", "unchanged")},
     conflicts=texts("The cells whose stored answer may be the newer one."),
+    doubtful=texts("In a workbook from release 0.1.0, the cells where a typed A may have become Abstain."),
     token=CharField(help_text="Send it back with `on_conflict`, so that only these conflicts are settled."),
 )
 Apply = shape("ApplyWorkbook", on_conflict=ChoiceField(returning.ON_CONFLICT, required=False), token=text())
@@ -36,6 +37,7 @@ def _described(upload: Upload, found: returning.Preview) -> dict[str, Any]:
         "changed": len(found.changed),
         "unchanged": found.unchanged,
         "conflicts": [conflict.entry.cell for conflict in found.conflicts],
+        "doubtful": found.doubtful,
         "token": found.token,
     }
 

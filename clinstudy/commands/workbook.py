@@ -35,6 +35,8 @@ def export(args: argparse.Namespace) -> None:
     from clinstudy.workbooks.handing_out import export_workbook
 
     rater = find_rater(find(args.slug), args.rater)
+    if args.file.exists():
+        raise InputError(f"{args.file} exists, and may hold a rater's answers. Choose another name, or delete it.")
     content = export_workbook(rater, COMMAND_LINE)
     with replacing(args.file) as partial:
         partial.write_bytes(content)
@@ -46,6 +48,8 @@ def import_(args: argparse.Namespace) -> None:
         upload = returning.receive(find(args.slug), file, COMMAND_LINE)
     found = returning.preview(upload)
     print(f"The workbook of {upload.handout.rater.name} matches the seal. {found.summary()}")
+    if found.caution:
+        print(found.caution)
     if args.preview:
         return
     if found.conflicts and not args.conflicts:

@@ -12,6 +12,7 @@ class Handout(models.Model):
     code = models.CharField(max_length=20, unique=True)
     shown = models.JSONField()  # by position, a hash of the conversation and of each response as displayed
     bases = models.JSONField()  # [position, kind, item, revision] of each answer that was filled in
+    columns = models.JSONField(default=list)  # [heading, kind, item, [[label, value], ...]] of each column of answers
     created_at = models.DateTimeField(auto_now_add=True)
 
 

@@ -12,7 +12,7 @@ from clinstudy.models.workbooks import Handout
 from clinstudy.rating.judging import current_answers
 from clinstudy.rating.renderings import plain_texts
 from clinstudy.studies.states import SEALED, lock, require
-from clinstudy.workbooks.columns import text_hash
+from clinstudy.workbooks.columns import answer_columns, recorded, text_hash
 from clinstudy.workbooks.writing import ShownCase, shown_case, workbook_bytes
 
 SPEAKERS = {"user": "USER", "assistant": "ASSISTANT", "system": "CONTEXT"}
@@ -36,6 +36,7 @@ def export_workbook(rater: Rater, actor: str) -> bytes:
         code=f"w{secrets.token_hex(6)}",  # The letter keeps a spreadsheet from taking it for a number.
         shown={case.position: [text_hash(piece.text for piece in text) for text in case.texts] for case in cases},
         bases=[[*key, answer.revision] for key, answer in answers.items()],
+        columns=recorded(answer_columns(study.spec)),
     )
     content = workbook_bytes(rater, handout.code, cases, answers)
     with transaction.atomic():

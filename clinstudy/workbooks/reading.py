@@ -126,7 +126,7 @@ class RatingsSheet:
     def __init__(self, title: str, rows: Rows, handout: Handout) -> None:
         self.title, self.handout = title, handout
         self.texts = columns.text_headings(handout.rater.study.spec)
-        self.asked = columns.answer_columns(handout.rater.study.spec)
+        self.asked = columns.handed_out(handout)
         self.entries: list[Entry] = []
         self.problems: list[str] = []
         self.index: dict[str, int] = {}
@@ -191,6 +191,9 @@ class RatingsSheet:
                 value = column.value_of(typed)
                 if number != block[0][0]:
                     self._problem(column.heading, number, f"this answer is not in its case's first row. {SORTED}")
+                elif value is None and (meant := column.completed_from(typed)) and typed == column.heading:
+                    advice = f"the spreadsheet completed what was typed to the heading. Choose {meant} from the list."
+                    self._problem(column.heading, number, advice)
                 elif value is None:
                     choices = ", ".join(column.options)
                     self._problem(

@@ -2,6 +2,7 @@
 
 import secrets
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -19,6 +20,7 @@ from clinstudy.models import Judgment, Rater, Study
 from clinstudy.models.workbooks import Upload
 from clinstudy.rating.judging import Change, Key, Kind, Source, record
 from clinstudy.studies.states import SEALED, WrongState, lock, require
+from clinstudy.workbooks.columns import handed_out
 from clinstudy.workbooks.fitting import writable
 from clinstudy.workbooks.reading import Entry, read_workbook
 
@@ -46,6 +48,7 @@ class Preview:
     changed: list[Difference] = field(default_factory=list)  # the rater has revised an answer that they had seen
     conflicts: list[Difference] = field(default_factory=list)  # the stored answer may be the newer one
     unchanged: int = 0
+    doubtful: list[str] = field(default_factory=list)  # cells that a spreadsheet may have completed from "A"
 
     @property
     def token(self) -> str:
@@ -54,8 +57,17 @@ class Preview:
 
     @property
     def refusal(self) -> str:
-        cells = ", ".join(conflict.entry.cell for conflict in self.conflicts[:10]) + ", …" * (len(self.conflicts) > 10)
+        cells = _some([conflict.entry.cell for conflict in self.conflicts])
         return f"The workbook conflicts with stored answers that may be newer, at {cells}."
+
+    @property
+    def caution(self) -> str:
+        if not self.doubtful:
+            return ""
+        return (
+            f"Check that Abstain was meant at {_some(self.doubtful)}. In this older workbook, a spreadsheet may have"
+            " completed it from a typed A."
+        )
 
     def summary(self, on_conflict: str | None = None) -> str:
         fate = {"keep": " (the stored answers were kept)", "overwrite": " (overwritten)"}.get(on_conflict or "", "")
@@ -63,6 +75,10 @@ class Preview:
         return (
             f"Answers: {len(self.new):,} new, {len(self.changed):,} changed, {self.unchanged:,} as before{conflicts}."
         )
+
+
+def _some(cells: list[str]) -> str:
+    return ", ".join(cells if len(cells) <= 10 else [*cells[:10], "…"])
 
 
 def find_upload(study: Study, name: str, rater: Rater | None = None) -> Upload:
@@ -107,7 +123,19 @@ def preview(upload: Upload) -> Preview:
             result.conflicts.append(Difference(entry, current))
         else:
             (result.changed if current.value else result.new).append(Difference(entry, current))
+    arriving = (difference.entry for difference in (*result.new, *result.changed, *result.conflicts))
+    result.doubtful = _doubtful(upload, arriving)
     return result
+
+
+def _doubtful(upload: Upload, entries: Iterable[Entry]) -> list[str]:
+    completable = {
+        (column.kind, column.item, value)
+        for column in handed_out(upload.handout)
+        for label, value in column.values.items()
+        if column.completed_from(label)
+    }
+    return [entry.cell for entry in entries if (entry.kind, entry.item, entry.value) in completable]
 
 
 def _same(value: str, revision: Revision) -> bool:

@@ -15,9 +15,10 @@ LINE_POINTS, INDENT_WIDTH = 15, 2
 CONVERSATION_WIDTH, RESPONSE_WIDTH, CHOICE_WIDTH, COMMENT_WIDTH, NOTE_WIDTH = 38, 52, 11, 32, 90
 CONTINUES = "[continues below]"
 HOW_TO = (
+    "If Excel shows a yellow bar, press Enable Editing: until then, nothing can be typed.\n"
     "Go to the sheet named Ratings. Each case starts below a dark line, and a long one goes on for several rows.\n"
-    "Answer in the yellow cells of the case's first row: choose the letter of the better response, Tie, or Abstain if"
-    " the case is outside your expertise. A comment is optional.\n"
+    "Answer in the yellow cells of the case's first row: type or choose the letter of the better response, Tie, or"
+    f" {columns.ABSTAIN_LABEL}. A comment is optional.\n"
     "You can stop at any point. Save the file as .xlsx, and return it through your personal link or to the study team."
     " Do not sort the sheet or change its texts."
 )
@@ -148,7 +149,7 @@ def _case(
     sheet.write_number(first, 0, case.position, styles["number"])
     for column, question in enumerate(asked, len(case.texts) + 1):
         value = answers.get((case.position, question.kind, question.item), Answer()).value
-        shown = value.capitalize() if question.values else writable(value)
+        shown = question.label_of(value) if question.values else writable(value)
         _write(sheet, first, column, shown, styles["choice" if question.values else "entry"])
     sheet.write_string(first, last, columns.check_mark(code, case.position), styles["check"])
     # The rule is a row of its own, so sorting a column of choices always moves one out of a first row.

@@ -75,14 +75,17 @@ def test_its_backup_moves_to_postgresql_and_s3(release, installation, postgres, 
     assert not (installation.home / "files").exists()
     with psycopg.connect(installation.env["DATABASE_URL"]) as database, pytest.raises(psycopg.IntegrityError):
         database.execute("UPDATE clinstudy_response SET text = 'changed'")
-    if release.name == version("clinstudy"):
-        assert contents(tmp_path / "again.zip") == contents(release / "backup.zip")
+    if not release.name.endswith("-full"):  # From that one, a migration removes what raters took back.
+        stored, again = contents(release / "backup.zip"), contents(tmp_path / "again.zip")
+        assert {name: again[name] for name in stored} == stored
 
 
 def contents(backup):
-    """PostgreSQL orders the keys of a JSON object in its own way."""
-    return {
-        name: list(map(json.loads, content.splitlines())) if name.startswith("tables/") else content
-        for name, content in members(backup).items()
-        if name.startswith(("files/", "tables/clinstudy_", "tables/auth_user.", "tables/account_", "tables/mfa_"))
-    }
+    """Each stored file, and each column of each table. A later release may add columns, and changes none."""
+    found = members(backup)
+    kept = {name: content for name, content in found.items() if name.startswith("files/")}
+    for table, described in json.loads(found["backup.json"])["tables"].items():
+        if table.startswith(("clinstudy_", "account_", "mfa_")) or table == "auth_user":
+            rows = [json.loads(line) for line in found[f"tables/{table}.jsonl"].splitlines()]
+            kept |= {(table, name): [row[at] for row in rows] for at, name in enumerate(described["columns"])}
+    return kept

@@ -77,7 +77,8 @@ def test_no_part_of_the_file_holds_the_key():
 
 
 @pytest.mark.parametrize(
-    ("typed", "value"), [("a", "A"), (" tie ", "tie"), ("Response B", "B"), ("=", "tie"), ("ABSTAIN", "abstain")]
+    ("typed", "value"),
+    [("a", "A"), (" tie ", "tie"), ("Response B", "B"), ("=", "tie"), ("OUTSIDE MY EXPERTISE", "abstain")],
 )
 def test_choices_as_people_type_them(rater, typed, value):
     bring_back(rater.study, Book.of(rater).fill({(2, "A vs B"): typed}).saved())
@@ -99,7 +100,7 @@ def test_added_sheets_columns_and_titles_and_reordered_cases(rater):
 
 
 def test_what_is_wrong_is_named_by_cell_and_nothing_is_applied(rater):
-    refused(rater, Book.of(rater).fill(ANSWERS | {(2, "A vs B"): "C"}), "Ratings!F4: 'C' does not answer A vs B")
+    refused(rater, Book.of(rater).fill(ANSWERS | {(2, "A vs B"): "C"}), "Ratings!F4: 'C' does not answer Pick: A vs B")
     refused(
         rater,
         Book.of(rater).fill(ANSWERS | {(2, "Response B"): "Rest."}),
