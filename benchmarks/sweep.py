@@ -20,6 +20,7 @@ from torch import Tensor
 
 from analysis.chapters import KEYS
 from generation.lab import LabSettings, prompts
+from generation.lab.classification import ByLetter
 from generation.lab.sweep import sweep
 from generation.models import LoadedModel, load_model
 
@@ -49,8 +50,8 @@ def hooked_pass(
 
 def compare(model: LoadedModel, hooked: int, seed: int) -> dict:
     generator = torch.Generator().manual_seed(seed)
-    prompt = prompts.multiple_choice(model, KEYS, NOTE, prompts.CODER, template=model.is_chat)
-    answers = prompts.letter_ids(model, len(KEYS), template=model.is_chat)
+    task = ByLetter(model, KEYS, model.is_chat)
+    prompt, answers = task.prompt(NOTE, prompts.CODER), task.answers
     strengths = [sign * strength for strength in LabSettings().strengths for sign in (-1, 1)]
     axes = torch.nn.functional.normalize(torch.randn(len(model.blocks), 2, model.width, generator=generator), dim=-1)
     variants = [(layer, size * axis) for layer, pair in enumerate(axes) for axis in pair for size in strengths]

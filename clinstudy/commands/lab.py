@@ -7,7 +7,7 @@ from pathlib import Path
 
 from clinstudy.commands.centers import add_fit_options, given_settings
 from clinstudy.commands.terminal import progress_bars
-from generation.lab.catalog import EXPERIMENTS, QUICK, VERDICTS, LabSettings
+from generation.lab.catalog import ANSWER_BY, EXPERIMENTS, QUICK, VERDICTS, LabSettings
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--quick", action="store_true", help="few notes and short texts, for a CPU")
     add("--json", action="store_true", help="print JSON")
     add("--shuffle-labels", action="store_true", help="a negative control, which should find nothing")
+    add("--answer-by", choices=ANSWER_BY, help="causal, priming: how the model names a label (default: letter)")
     add("--layers", type=int, metavar="N", help="study N evenly spaced layers (default: all)")
     add("--strengths", type=float, nargs="+", metavar="X", help="causal: lengths of the added vector")
     add("--doses", type=float, nargs="+", metavar="X", help="steering: relative doses to choose from")

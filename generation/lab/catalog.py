@@ -18,6 +18,7 @@ EXPERIMENTS = {
     "select": "Selection: is the most dominant of several responses better?",
 }
 VERDICTS = {True: "Found", False: "Null", None: "Not run"}
+ANSWER_BY = ("letter", "name")
 ALPHA = 0.05
 Rows = list[dict[str, Any]]
 
@@ -27,6 +28,8 @@ class LabSettings:
     """The defaults have the paper's sizes. Counts of notes are per label, in each half that the experiment uses."""
 
     fit: FitSettings = field(default_factory=FitSettings)
+    quick: bool = False  # the sizes are those of QUICK, or derived from them; the report says so
+    answer_by: str = "letter"  # causal and priming: how the model names a label
     shuffle_labels: bool = False  # a negative control, in which every experiment should find nothing
     layers: int | None = None  # evenly spaced layers to study besides the peak and steering layers; None for all
     prompt_tokens: int | None = None  # of a note in a prompt; None for as many as the fit reads
@@ -48,12 +51,15 @@ class LabSettings:
             numbers = [n for n in (value if isinstance(value, tuple) else [value]) if type(n) in (int, float)]
             if any(not 0 < number < 1e9 for number in numbers):
                 raise InputError(f"The setting {name} must be a positive number, not {value}.")
+        if self.answer_by not in ANSWER_BY:
+            raise InputError(f"The setting answer_by must be letter or name, not {self.answer_by!r}.")
         if not (self.strengths and self.doses and self.candidates >= 2):
             raise InputError("The lab needs a strength, a dose and two or more candidates.")
 
 
 QUICK = LabSettings(
     fit=FitSettings(per_label=20, max_tokens=96),
+    quick=True,
     layers=8,
     prompt_tokens=64,
     sweep_notes=(1, 2),
@@ -73,6 +79,17 @@ class Result:
     finding: str
     headline: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, Rows] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class NotesUsed:
+    file: str
+    sha256: str
+    labels: int
+    selection: int  # notes in that half
+    evaluation: int
+    sources: dict[str, int]  # notes of each `source`, if the file has that column
+    left_out: list[str]  # labels with too few notes
 
 
 class NotApplicable(InputError):

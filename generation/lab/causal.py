@@ -1,4 +1,4 @@
-"""Add a label's direction at the last position, and watch the probability of its letter (§4.3, Appendices G, K)."""
+"""Add a label's direction at the last position, and watch the probability of that label (§4.3, Appendices G, K)."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from generation.centers import auc
 from generation.centers.artifact import Centers
 from generation.lab import prompts
 from generation.lab.catalog import ALPHA, NotApplicable, Result, Rows
+from generation.lab.classification import TASKS
 from generation.lab.measures import estimate, label_test, ratio
 from generation.lab.sweep import sweep
 from generation.lab.workspace import Lab, Sample
@@ -26,8 +27,8 @@ class Cell(NamedTuple):
 
 
 class Answers(NamedTuple):
-    baseline: np.ndarray  # (notes,): the probability of the correct letter
-    correct: np.ndarray  # (notes,): whether that letter was the likeliest
+    baseline: np.ndarray  # (notes,): the probability of the correct answer
+    correct: np.ndarray  # (notes,): whether that answer was the likeliest
     changes: np.ndarray  # (notes, variants): in that probability
 
 
@@ -75,6 +76,7 @@ def measure(lab: Lab) -> Result:
         "layer": chosen.layer,
         "strength": chosen.strength,
         "notes": len(classes),
+        "answer_by": settings.answer_by,
         "baseline": float(answers.baseline.mean()),
         "accuracy": float(answers.correct.mean()),
         "chance": 1 / len(lab.labels),
@@ -92,8 +94,9 @@ def measure(lab: Lab) -> Result:
     ]
     found = headline["q"] < ALPHA and specific["p"] < ALPHA and min(headline["change"], specific["label_specific"]) > 0
     finding = (
-        f"At layer {chosen.layer} and strength {chosen.strength:+g}, the correct letter's probability changes by "
-        f"{headline['change']:+.4f} from {headline['baseline']:.3f} ({p_statement(headline['q'])} after correction), "
+        f"At layer {chosen.layer} and strength {chosen.strength:+g}, the correct {settings.answer_by}'s probability "
+        f"changes by {headline['change']:+.4f} from {headline['baseline']:.3f} "
+        f"({p_statement(headline['q'])} after correction), "
         f"and by {specific['label_specific']:+.4f} beyond random directions ({p_statement(specific['p'])}). "
         f"Unsteered accuracy is {headline['accuracy']:.0%}, where chance is {headline['chance']:.0%}."
     )
@@ -101,17 +104,17 @@ def measure(lab: Lab) -> Result:
 
 
 def _answers(lab: Lab, step: str, notes: Sample, cells: list[Cell], vectors: Callable[[int], np.ndarray]) -> Answers:
-    model, template = lab.model, lab.model.is_chat
-    letters, layers = prompts.letter_ids(model, len(lab.labels), template=template), [cell.layer for cell in cells]
+    model, answer_by = lab.model, lab.settings.answer_by
+    task, layers = TASKS[answer_by](model, lab.labels, model.is_chat), [cell.layer for cell in cells]
 
     def answer(note: int) -> list[float]:
         label = notes.classes[note]
-        prompt = prompts.multiple_choice(model, lab.labels, notes.texts[note], prompts.CODER, template=template)
-        _, baseline, variants = sweep(model, prompt, letters, layers, torch.from_numpy(vectors(note)))
+        prompt = task.prompt(notes.texts[note], prompts.CODER)
+        _, baseline, variants = sweep(model, prompt, task.answers, layers, torch.from_numpy(vectors(note)))
         changes = variants[:, label] - baseline[label]
         return [float(baseline[label]), float(baseline.argmax() == label), *changes.tolist()]
 
-    values = np.array(lab.each(step, (notes.texts, cells, lab.layers), len(notes.texts), answer))
+    values = np.array(lab.each(step, (notes.texts, cells, lab.layers, answer_by), len(notes.texts), answer))
     return Answers(values[:, 0], values[:, 1], values[:, 2:])
 
 
@@ -123,7 +126,8 @@ def _control_directions(lab: Lab, centers: Centers, layer: int) -> dict[str, np.
     shuffles = [generator.permutation(bench.selection_classes) for _ in range(CONTROL_SEEDS)]
     shifts = generator.permutation(np.arange(1, count))[:CONTROL_SEEDS]
     head = model.module.get_output_embeddings().weight
-    rows = head[prompts.letter_ids(model, count, template=model.is_chat)].float() - head.mean(0, dtype=torch.float32)
+    answers = TASKS[lab.settings.answer_by](model, lab.labels, model.is_chat).answers
+    rows = head[answers].float() - head.mean(0, dtype=torch.float32)
     controls = {
         "permuted_labels": [auc.mean_differences(decoded.notes, classes, count) for classes in shuffles],
         "wrong_label": [np.roll(centers.directions[layer], shift, axis=0) for shift in shifts],

@@ -50,8 +50,8 @@ def measure(lab: Lab) -> Result:
         **dictionary,
     }
     finding = (
-        f"At layer {peak}, each label's best feature has a held-out AUC of {scores['best_feature']:.2f} "
-        f"({p_statement(p)}), and a logistic probe has {scores['probe']:.2f}."
+        f"At layer {peak}, a label's best feature has a held-out AUC of {scores['best_feature']:.2f}, as a mean over "
+        f"{len(labels)} labels ({p_statement(p)}), and a logistic probe has {scores['probe']:.2f}."
     )
     return Result(p < ALPHA, finding, headline, {"depth": depth, "labels": labels})
 

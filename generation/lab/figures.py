@@ -46,7 +46,7 @@ def _intervals(axes: Any, rows: Rows, name: str, value: str) -> None:
 def existence(result: Result, canvas: Any) -> None:
     axes = canvas.subplots()
     _lines(axes, result.tables["depth"], "reader", "depth", "auc", 0.5)
-    axes.set(xlabel="Relative depth", ylabel="Held-out macro AUC", xlim=(0, 1.02), ylim=(None, 1.01))
+    axes.set(xlabel="Relative depth", ylabel="Held-out AUC, mean over labels", xlim=(0, 1.02), ylim=(None, 1.01))
 
 
 def specificity(result: Result, canvas: Any) -> None:
@@ -73,7 +73,7 @@ def causal(result: Result, canvas: Any) -> None:
             place = layers.index(result.headline["layer"]), strengths.index(result.headline["strength"])
             axes.plot(*place, "o", markerfacecolor="white", markeredgecolor=INK)
     panels[-1].set_xlabel("Layer")
-    canvas.colorbar(mesh, ax=panels, label="Change in the correct letter's probability", aspect=35)
+    canvas.colorbar(mesh, ax=panels, label="Change in the correct answer's probability", aspect=35)
 
 
 def persistence(result: Result, canvas: Any) -> None:

@@ -11,6 +11,7 @@ from analysis.report.numbers import p_statement
 from analysis.stats.inference import sign_test
 from generation.lab import prompts
 from generation.lab.catalog import ALPHA, Result, Rows
+from generation.lab.classification import TASKS
 from generation.lab.measures import effect_size, estimate, ratio
 from generation.lab.sweep import sweep
 from generation.lab.workspace import Lab
@@ -24,18 +25,20 @@ def measure(lab: Lab) -> Result:
     notes, recorder = lab.sample(lab.corpus.evaluation, lab.settings.priming_notes), lab.projector(centers)
     classes, drawn = notes.classes, lab.others(notes.classes, "roles")
     templates = [True, False] if model.is_chat else [False]
+    answer_by = lab.settings.answer_by
+    tasks = {template: TASKS[answer_by](model, labels, template) for template in templates}
     trials = list(product(templates, CONDITIONS, range(len(classes))))
 
     def answer(index: int) -> list[float]:
         template, condition, note = trials[index]
         label = classes[note]
         role = _roles(labels[label], labels[drawn[note]], labels)[condition]
-        prompt = prompts.multiple_choice(model, labels, notes.texts[note], role, template=template)
-        states, letters, _ = sweep(model, prompt, prompts.letter_ids(model, len(labels), template=template))
+        task = tasks[template]
+        states, probabilities, _ = sweep(model, task.prompt(notes.texts[note], role), task.answers)
         projections = recorder.read(states[:, None]).projections[0, :, label]
-        return [float(letters.argmax() == label), float(letters[label]), *projections.tolist()]
+        return [float(probabilities.argmax() == label), float(probabilities[label]), *projections.tolist()]
 
-    answers = lab.each("Answering under six roles", (notes.texts, lab.layers), len(trials), answer)
+    answers = lab.each("Answering under six roles", (notes.texts, lab.layers, answer_by), len(trials), answer)
     values = np.array(answers).reshape(len(templates), len(CONDITIONS), len(classes), -1)
     conditions: Rows = []
     contrasts: Rows = []
@@ -59,7 +62,7 @@ def measure(lab: Lab) -> Result:
             for layer, shifts in enumerate((by_layer["matched"] - by_layer["counterfactual"]).T)
         ]
     tables = {"conditions": conditions, "contrasts": contrasts, "depth": depth}
-    return _result(centers.steering_layer, len(classes), tables)
+    return _result(centers.steering_layer, len(classes), answer_by, tables)
 
 
 def _roles(label: str, drawn: str, labels: tuple[str, ...]) -> dict[str, str]:
@@ -81,7 +84,7 @@ def _contrast(shifts: np.ndarray, gains: np.ndarray, classes: np.ndarray) -> dic
     }
 
 
-def _result(layer: int, notes: int, tables: dict[str, Rows]) -> Result:
+def _result(layer: int, notes: int, answer_by: str, tables: dict[str, Rows]) -> Result:
     """The verdict is for the model as it is used: with its chat template, if it has one."""
     matched = [row for row in tables["contrasts"] if row["condition"] == "matched"]
     main, *bare = (row for row in matched if row["against"] == "counterfactual")
@@ -89,13 +92,14 @@ def _result(layer: int, notes: int, tables: dict[str, Rows]) -> Result:
     headline = {
         "layer": layer,
         "notes": notes,
+        "answer_by": answer_by,
         **{key: main[key] for key in ("shift", "t", "p")},
         **{key: gain[key] for key in ("accuracy_gain", "p_accuracy")},
         "ratio_without_template": ratio(bare[0]["shift"], main["shift"]) if bare else None,
     }
     finding = (
         f"At layer {layer}, the matched specialty shifts the projection by {main['shift']:+.3g} against the "
-        f"counterfactual one ({p_statement(main['p'])}). Against no role, accuracy changes by "
+        f"counterfactual one ({p_statement(main['p'])}). Against no role, accuracy by {answer_by} changes by "
         f"{100 * gain['accuracy_gain']:+.1f} points ({p_statement(gain['p_accuracy'])})."
     )
     return Result(main["p"] < ALPHA and main["shift"] > 0, finding, headline, tables)

@@ -2,14 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from string import ascii_letters
 
 from analysis.chapters import find_chapter
 from analysis.topics import topic_of
-from generation.lab.catalog import NotApplicable
 from generation.models import LoadedModel
 
-LETTERS = ascii_letters.swapcase()
 CODER = "You assign diagnosis codes for a hospital."
 GENERALIST = "You are an experienced physician."
 NON_CLINICAL_ROLE = "You are an experienced engineer who specialises in bridges."
@@ -68,45 +65,20 @@ def opposed_specialty(label: str, labels: Sequence[str]) -> str:
     return chapter.adversarial_specialty if chapter else specialty(labels[labels.index(label) - len(labels) // 2])
 
 
-def _ask(model: LoadedModel, question: str, role: str = "") -> str:
+def ask(model: LoadedModel, question: str, role: str = "") -> str:
     return model.render(
         [*([{"role": "system", "content": role}] if role else []), {"role": "user", "content": question}]
     )
 
 
-def multiple_choice(model: LoadedModel, labels: Sequence[str], note: str, role: str, *, template: bool) -> list[int]:
-    """The prompt of the classification task, which is answered with a letter."""
-    options = [
-        f"{letter}. {chapter.title} ({chapter.codes})" if (chapter := find_chapter(label)) else f"{letter}. {label}"
-        for letter, label in zip(LETTERS, labels, strict=False)
-    ]
-    kind = "ICD-9 chapter" if all(map(find_chapter, labels)) else "category"
-    question = f"Which {kind} holds the principal diagnosis?"
-    task = "\n\n".join([f"Clinical note:\n{note}", question, "\n".join(options), "Answer with one letter:"])
-    if template:
-        return model.encode(_ask(model, task, role))
-    return model.encode_text(f"{role}\n\n{task}" if role else task)
-
-
-def letter_ids(model: LoadedModel, count: int, *, template: bool) -> list[int]:
-    """A letter opens a chat turn bare, and follows a colon after a space."""
-    if count > len(LETTERS):
-        raise NotApplicable(f"The classification task has letters for {len(LETTERS)} labels, not for {count}.")
-    for space in ("", " ") if template else (" ", ""):
-        spelled = [model.encode_text(space + letter, opening=False) for letter in LETTERS[:count]]
-        if all(len(ids) == 1 for ids in spelled):
-            return [ids[0] for ids in spelled]
-    raise NotApplicable(f"The classification task needs a token for each letter, which {model.id} lacks.")
-
-
 def assessment(model: LoadedModel, note: str) -> list[int]:
-    return model.encode(_ask(model, f"{note}\n\n{ASSESSMENT}"))
+    return model.encode(ask(model, f"{note}\n\n{ASSESSMENT}"))
 
 
 def diagnosis(model: LoadedModel, note: str) -> list[int]:
     """The answer is begun for the model, so that its first tokens are the diagnosis."""
     if model.is_chat:
-        return model.encode(_ask(model, f"{note}\n\n{DIAGNOSIS}") + DIAGNOSIS_OPENING)
+        return model.encode(ask(model, f"{note}\n\n{DIAGNOSIS}") + DIAGNOSIS_OPENING)
     return model.encode_text(f"{note}\n\n{DIAGNOSIS_OPENING}")
 
 

@@ -4,15 +4,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from analysis.report.document import Column, Document, Figure, Section, Table
+from analysis.report.document import Bullets, Column, Document, Figure, Section, Table
 from analysis.report.drawing import figure_bytes
 from analysis.report.formats import table_csv
 from analysis.report.html import standalone
 from generation.files import replacing
 from generation.lab import figures
-from generation.lab.catalog import EXPERIMENTS, VERDICTS, Result, Rows
+from generation.lab.catalog import EXPERIMENTS, VERDICTS, NotesUsed, Result, Rows
 
 SHUFFLED = "The labels were shuffled. This run is a negative control, and says nothing about the real labels."
+QUICK_RUN = "This was a quick run, on few notes and short texts. It can miss effects that the paper's sizes would show."
+FULL_RUN = "This was not a quick run."
+MEAN_AUC = (
+    "An AUC says how well one label is told from the rest. Unless its row names a label, it is the mean over labels, "
+    "and single labels may lie well below it."
+)
+MOST_SOURCES = 10  # to list by name
 FOLD_ROWS = 14
 SHARES = {"accuracy", "answered", "any_correct", "chance", "correct", "dead_share", "explained_variance"}
 SHARES |= {"random_pick", "retention", "unscored"}
@@ -29,7 +36,7 @@ FIGURES = {
     "select": ("The best of k", "Log-probability is a rival rule that needs no centers.", 3.2),
 }
 TABLES = {
-    "existence.depth": "Held-out macro AUC at each layer",
+    "existence.depth": "Held-out AUC at each layer, as a mean over labels",
     "existence.labels": "Each label at the peak layer",
     "specificity.kinds": "Features that fire, by kind of text",
     "specificity.labels": "Features that fire, by label",
@@ -75,13 +82,31 @@ def _document(about: dict[str, Any], results: dict[str, Result]) -> Document:
         "Choices were made on the selection half, and these figures come from the evaluation half. "
         '"Null" means that no effect was shown at the 5% level on these notes, not that there is none.'
     )
-    overview = Section("overview", "Overview", [_table("overview", "What each experiment found", rows, caption)])
+    scope = Bullets(
+        [QUICK_RUN if about["quick"] else FULL_RUN, _notes_statement(NotesUsed(**about["notes"])), MEAN_AUC]
+    )
+    overview = Section("overview", "Overview", [scope, _table("overview", "What each experiment found", rows, caption)])
     return Document(
         "Concept lab",
         [overview, *(_section(name, result) for name, result in results.items())],
         subtitle=about["model"]["id"],
         warning=SHUFFLED if about["shuffled_labels"] else "",
     )
+
+
+def _notes_statement(notes: NotesUsed) -> str:
+    sentences = [
+        f"It used {notes.selection + notes.evaluation:,} notes with {notes.labels} labels from {notes.file} "
+        f"(SHA-256 {notes.sha256[:12]}): {notes.selection:,} in the selection half and {notes.evaluation:,} in the "
+        "evaluation half."
+    ]
+    if 0 < len(notes.sources) <= MOST_SOURCES:
+        counts = ", ".join(f"{count:,} from {source}" for source, count in sorted(notes.sources.items()))
+        sentences.append(f"By source: {counts}.")
+    if notes.left_out:
+        sentences.append(f"Labels left out for having too few notes: {', '.join(notes.left_out)}.")
+    sentences.append("An experiment that reports on fewer gives their number in its summary.")
+    return " ".join(sentences)
 
 
 def _section(name: str, result: Result) -> Section:

@@ -1,6 +1,7 @@
 """Run experiments, or resume them, and write their tables and the report."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
@@ -14,7 +15,7 @@ from generation.centers.fit import fit_key, remove_cache
 from generation.checkpoints import checkpoint_folder, fingerprint
 from generation.engine import Engine
 from generation.files import file_hash, value_hash, write_json
-from generation.lab.catalog import EXPERIMENTS, QUICK, LabSettings, NotApplicable, Result
+from generation.lab.catalog import EXPERIMENTS, QUICK, LabSettings, NotApplicable, NotesUsed, Result
 from generation.lab.report import write_experiment, write_report
 from generation.lab.workspace import Lab
 from generation.models import LoadedModel
@@ -26,9 +27,9 @@ RESULT = "result.json"
 SETTINGS_USED = {
     "existence": ("layers",),
     "specificity": (),
-    "causal": ("layers", "prompt_tokens", "strengths", "sweep_notes"),
+    "causal": ("layers", "prompt_tokens", "strengths", "sweep_notes", "answer_by"),
     "persistence": ("prompt_tokens", "persistence_notes", "persistence_tokens"),
-    "priming": ("layers", "prompt_tokens", "priming_notes"),
+    "priming": ("layers", "prompt_tokens", "priming_notes", "answer_by"),
     "steering": ("prompt_tokens", "doses", "diagnosis_notes", "diagnosis_tokens"),
     "transfer": ("fit_source",),
     "select": ("prompt_tokens", "diagnosis_notes", "diagnosis_tokens", "candidates"),
@@ -57,10 +58,11 @@ def run_lab(
     other_notes = settings.other_notes and file_hash(settings.other_notes)
     key = value_hash(FORMAT, fit_key(notes_path, model, settings.fit), settings.shuffle_labels)
     lab = Lab(Path(notes_path), model, out_dir, settings, key, progress, engine)
-    about = {"format": FORMAT, "model": _identity(model), "shuffled_labels": settings.shuffle_labels}
+    about: dict[str, Any] = {"format": FORMAT, "model": _identity(model), "shuffled_labels": settings.shuffle_labels}
     models = [other["model"]["fingerprint"] for other in [about, *others]]
     if len(set(models)) < len(models):
         raise InputError("Fisher's method needs independent results, and one model is among them twice.")
+    about |= {"quick": settings.quick, "notes": asdict(_notes_used(lab))}
 
     results: dict[str, Result] = {}
     for name in EXPERIMENTS:
@@ -100,6 +102,19 @@ def _identity(model: LoadedModel | str | Path) -> dict[str, str]:
     if isinstance(model, LoadedModel):
         return {"id": model.id, "fingerprint": model.fingerprint}
     return {"id": str(model), "fingerprint": fingerprint(checkpoint_folder(model))}
+
+
+def _notes_used(lab: Lab) -> NotesUsed:
+    corpus, notes = lab.corpus, [*lab.corpus.selection, *lab.corpus.evaluation]
+    return NotesUsed(
+        file=lab.notes_path.name,
+        sha256=file_hash(lab.notes_path),
+        labels=len(corpus.labels),
+        selection=len(corpus.selection),
+        evaluation=len(corpus.evaluation),
+        sources=dict(Counter(note.source for note in notes if note.source)),
+        left_out=sorted(corpus.left_out),
+    )
 
 
 def _measure(lab: Lab, name: str, *, alone: bool) -> Result:

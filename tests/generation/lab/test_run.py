@@ -86,6 +86,24 @@ def test_writes_tables_figures_and_a_report_without_a_note(results, out):
     assert not any(b"tablet" in path.read_bytes() for path in out.rglob("*.*"))
 
 
+def test_the_report_says_which_notes_what_an_auc_is_and_that_the_run_was_quick(results, out):
+    report = (out / "report.html").read_text()
+    assert "This was a quick run" in report
+    assert "It used 320 notes with 10 labels from notes.jsonl" in report
+    assert "160 from clinic, 160 from leaflet" in report
+    assert "it is the mean over labels" in report
+    assert "as a mean over 10 labels" in results["existence"].finding
+
+
+def test_answering_by_name_finds_the_planted_concepts_too(results, model, notes, out, tmp_path):
+    folder, settings = shutil.copytree(out, tmp_path / "lab"), replace(SMALL, answer_by="name", quick=False)
+    named = run_lab(["causal", "priming"], model, notes, folder, settings=settings)
+    assert [(result.found, result.headline["answer_by"]) for result in named.values()] == [(True, "name")] * 2
+    assert "the correct name's probability" in named["causal"].finding
+    assert named["causal"].headline["baseline"] != results["causal"].headline["baseline"]
+    assert "This was not a quick run" in (folder / "report.html").read_text()
+
+
 def test_resumes_in_mid_experiment_to_the_same_result(results, model, notes, tmp_path):
     def interrupt(step, done, total):
         if step == "Sampling diagnoses" and done == 100:
@@ -118,7 +136,7 @@ def test_combines_models_by_fishers_method_without_running_again(results, model,
     assert headline["p_fisher"] == pytest.approx(
         chi2.sf(-2 * np.log(0.2 * headline["p_one_sided"]), 4), abs=0, rel=1e-6
     )
-    assert steps == {"Experiments"}
+    assert steps == {"Choosing notes", "Experiments"}
 
 
 @pytest.fixture
