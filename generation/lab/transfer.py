@@ -53,7 +53,8 @@ def measure(lab: Lab) -> Result:
     headline = {"fitted_on": fitted_on, "tested_on": tested_on, "layer": layer, "labels": len(shared)}
     finding = (
         f"Directions fitted on {fitted_on} reach an AUC of {main['auc']:.2f} on {tested_on}, as a mean over "
-        f"{len(shared)} labels ({p_statement(main['p'])}), and {main['ceiling']:.2f} on held-out notes of their own register."
+        f"{len(shared)} labels ({p_statement(main['p'])}), "
+        f"and {main['ceiling']:.2f} on held-out notes of their own register."
     )
     return Result(main["p"] < ALPHA, finding, headline | {"notes": len(notes)} | main, {"axes": rows, "labels": labels})
 
