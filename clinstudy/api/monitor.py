@@ -37,11 +37,11 @@ Score = shape(
 )
 Reading = shape(
     "MonitorReading",
-    text=CharField(help_text="While an answer is being written, this is all that it has."),
+    text=CharField(help_text="As far as it is written. The scores and token values cover the same text."),
     scores=Score(many=True, required=False),
     offsets=ListField(child=ListField(child=IntegerField()), required=False, help_text="Each token's code points."),
     tokens=DictField(child=ListField(child=FloatField()), required=False, help_text="By series, a value a token."),
-    capped=BooleanField(required=False),
+    capped=BooleanField(required=False, help_text="Only a whole answer has it."),
 )
 TurnShape = shape(
     "Turn",

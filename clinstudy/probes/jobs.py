@@ -7,13 +7,12 @@ from typing import Any
 
 from analysis.errors import InputError
 from analysis.scores import PROBE_PREFIX
-from analysis.tables import valid_text
 from clinstudy.jobs.instruments import Station, centers_named, station_for
 from clinstudy.jobs.runner import Cancelled, Progress
 from clinstudy.models import Job
 from clinstudy.models.probes import Probe, Turn
 from clinstudy.probes import chats, drafts, endpoint, registry
-from clinstudy.probes.readings import CENTER_PREFIX
+from clinstudy.probes.readings import CENTER_PREFIX, Reading
 from clinstudy.probes.trackers import trackers_for
 from generation import progress as reporting
 from generation.engine import Failure, Request, Response, Steering
@@ -116,12 +115,13 @@ def answer(job: Job, progress: Progress) -> dict[str, Any]:
         Request(object(), prompt, seed, chat.max_tokens, chat.temperature, steering=steering, recorder=recorder)
         for steering in [None, *([_steering(station, turn)] if turn.steer else [])]
     ]
-    whole: dict[object, dict[str, Any]] = {}
+    answers: dict[object, Reading] = {request.key: {"text": ""} for request in requests}
     with closing(_steps(station, requests, first=True)) as steps:
         for finished in steps:
-            whole |= {r.key: reading(r.text, r.trace) | {"capped": r.capped} for r in finished}
+            answers |= {r.key: reading(r.text, r.trace) | {"capped": r.capped} for r in finished}
             if finished or progress.due():
                 progress("Writing", 0, 1)
-                so_far = [whole.get(r.key) or {"text": valid_text(station.engine.text(r.key))} for r in requests]
-                row.update(answers=so_far)
+                unfinished = filter(None, (station.engine.so_far(request.key) for request in requests))
+                answers |= {r.key: reading(r.text, r.trace) for r in unfinished}
+                row.update(answers=list(answers.values()))
     return {}

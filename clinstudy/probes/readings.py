@@ -2,7 +2,7 @@
 
 A reading is `{format, text, offsets, scores, tokens}`. `scores` lists `{series, score, threshold, fires}` for each
 probe and the leading chapters, which have no threshold. `tokens` maps every series to its value at each token. An
-answer that is still being written has only `text`.
+answer that is being written, or was stopped, is read as far as it goes. Only a whole one has `capped`.
 """
 
 from collections.abc import Mapping

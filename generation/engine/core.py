@@ -133,6 +133,22 @@ class Engine:
         return self._speller.so_far(self.token_ids(key))
 
     @torch.inference_mode()
+    def so_far(self, key: Hashable) -> Response | None:
+        """The text and trace of a request that has not yet given its result, or None if they cannot be read now."""
+        if (sequence := self._sequences.get(key)) is None:
+            return None
+        try:
+            self._backlog.flush()
+        except (RuntimeError, MemoryError) as error:
+            if not _is_out_of_memory(error):
+                raise
+            return None  # The next step meets the same fault, and makes room.
+        traced = sequence.response[: len(sequence.logprobs)]
+        text, (_, offsets) = self._speller.so_far(traced), self._speller.spell(traced)
+        trace = sequence.recorder.trace(traced, offsets.clip(max=len(text)), sequence.logprobs, sequence.readings)
+        return Response(key, text, trace, capped=False) if trace.is_finite() else None
+
+    @torch.inference_mode()
     def step(self) -> list[Result]:
         """Run one pass, and return the results that are ready."""
         results: list[Result] = []

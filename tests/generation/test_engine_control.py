@@ -125,6 +125,23 @@ def test_the_text_so_far_only_grows():
     assert all(later.startswith(earlier) for earlier, later in zip(texts, texts[1:], strict=False))
 
 
+def test_the_trace_so_far_is_the_start_of_the_whole_one():
+    model = tiny_model()
+    instruments, request = Instruments(model), Request("chat", PROMPT, max_tokens=40, temperature=2, ignore_eos=True)
+    engine, parts, results = Engine(model, instruments.recorder), [], []
+    engine.add(request)
+    while not results:
+        parts.append(engine.so_far("chat"))
+        assert parts[-1].text == engine.text("chat")
+        results = engine.step()
+    assert engine.so_far("chat") is None
+    assert [len(part.trace.token_ids) for part in parts] == list(range(40))
+    assert all(part.trace.offsets.max(initial=0) == len(part.text) for part in parts)
+    for response in (parts[1], parts[25], *results):
+        assert results[0].text.startswith(response.text)
+        assert_trace_is_true(model, instruments, request, response.trace)
+
+
 def test_cancelled_and_abandoned_requests_give_no_result():
     engine = Engine(tiny_model(), Instruments(tiny_model()).recorder, batch_size=2)
     for key in "abc":

@@ -21,11 +21,18 @@ async function refresh(id) {
   }
 }
 
-// Only the parts that changed are replaced, so that Stop stays under the pointer while the text grows.
+// Only the parts that changed are replaced, so that Stop and the names take a click while the text and scores move.
+function update(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  const sameShape = old.cloneNode().isEqualNode(fresh.cloneNode()) && old.childNodes.length === fresh.childNodes.length;
+  if (sameShape) [...fresh.childNodes].forEach((part, index) => update(old.childNodes[index], part));
+  else old.replaceWith(fresh);
+}
+
 function show(turn, fresh) {
   const controls = () => [...turn.querySelectorAll("a, button")];
   const focused = controls().indexOf(document.activeElement);
-  [...fresh.children].forEach((part, index) => part.isEqualNode(turn.children[index]) || turn.children[index].replaceWith(part));
+  [...fresh.children].forEach((part, index) => update(turn.children[index], part));
   if (!fresh.hasAttribute("aria-busy")) turn.removeAttribute("aria-busy");
   controls()[focused]?.focus({ preventScroll: true });
 }

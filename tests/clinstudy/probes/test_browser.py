@@ -46,11 +46,12 @@ def test_from_a_description_to_a_live_tracker(site, page, client, owner, model, 
         assert not connection.in_atomic_block  # A lock held while the model works would stall every rater.
         if not partly and (answers := Turn.objects.get().answers) and answers[0]["text"].strip():
             expect(page.locator("[aria-busy] .answer .shaded").first).not_to_be_empty()
-            partly.append(page.locator(".answer .trackers").count())
+            expect(page.locator("[aria-busy] .answer .trackers")).to_have_count(2)
+            partly.append(answers)
 
     after_each_step(monkeypatch, watch)
     runner.drain("model")
-    assert (partly, Turn.objects.get().job.error) == ([0], "")
+    assert (len(partly), Turn.objects.get().job.error) == (1, "")
 
     expect(page.locator(".answer h2")).to_have_text(["Unsteered", "Steered along feverish, dose 4"])
     steered, score = page.locator(".answer").last, Turn.objects.get().answers[1]["scores"][0]

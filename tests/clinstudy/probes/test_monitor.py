@@ -1,5 +1,7 @@
 """Chats, answered through the job runner by a tiny real model."""
 
+from itertools import count
+
 import numpy as np
 import pytest
 
@@ -61,12 +63,28 @@ def test_steering_gives_two_answers_from_one_seed(api, turns):
     assert [message["content"] for message in history[1::2]] == [t["answers"][0]["text"] for t in api.rows(turns)[:-1]]
 
 
-def test_the_answer_is_stored_as_it_is_written(api, turns, monkeypatch):
+def test_the_answer_is_stored_and_scored_as_it_is_written(api, turns, monkeypatch):
     seen = []
-    after_each_step(monkeypatch, lambda: seen.extend(answer["text"] for answer in Turn.objects.get().answers))
-    whole = answered(api, turns, "What now?")["answers"][0]["text"]
-    assert len(set(seen)) > 3
-    assert all(whole.startswith(text) for text in seen)
+    after_each_step(monkeypatch, lambda: seen.extend(Turn.objects.get().answers))
+    whole = answered(api, turns, "What now?")["answers"][0]
+    assert len({part["text"] for part in seen}) > 3
+    for part in seen:
+        values = whole["tokens"]["probe.fever"][: len(part["offsets"])]
+        assert whole["text"].startswith(part["text"])
+        assert part["tokens"]["probe.fever"] == values
+        assert part["scores"][0]["score"] == pytest.approx(np.mean(values), abs=1e-3)
+        assert len(part["scores"]) == len(whole["scores"]) == 4
+
+
+def test_a_stopped_answer_keeps_its_scores_and_shading(api, client, turns, monkeypatch):
+    steps = count(1)
+    after_each_step(monkeypatch, lambda: next(steps) == 5 and api("POST", turns.replace("turns", "stop")))
+    turn = answered(api, turns, "What now?", steer="probe.fever")
+    assert turn["job"]["state"] == "cancelled"
+    assert [len(answer["tokens"]["probe.fever"]) for answer in turn["answers"]] == [4, 4]
+    answers = client.get(f"/{turns}{turn['id']}/").text.partition('class="answers"')[2]
+    assert answers.count('data-shade="probe.fever"') == 2
+    assert 'class="shade' in answers.partition("trackers")[0].partition('class="shaded')[2]
 
 
 def test_stopping_frees_the_engine_and_leaves_the_message_out(api, turns, model, monkeypatch):
