@@ -1,7 +1,7 @@
 """What each rater sees: the order of cases and the condition behind each letter, all derived from the secret."""
 
 import hmac
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -29,27 +29,31 @@ class Design:
     practice: Sequence[str] = ()
     shared: bool = False
 
-    def layout(self, rater: int) -> dict[str, list[str]]:
-        """Every sealed case in the order shown, practice first, with its conditions in letter order."""
+    def layout(self, rater: int, only: Container[str] | None = None) -> dict[str, list[str]]:
+        """The sealed cases, or `only` some, in the order shown, practice first, with conditions in letter order."""
         number = SHARED if self.shared else rater
         layout: dict[str, list[str]] = {}
         for cases in (self.practice, self.cases):
-            letters = self._deal(number, cases)
-            layout |= {case: letters[case] for case in shuffled(self.secret, f"order:{number}", cases)}
+            if wanted := {case for case in cases if only is None or case in only}:
+                letters = self._deal(number, cases, wanted)
+                layout |= {case: letters[case] for case in shuffled(self.secret, f"order:{number}", wanted)}
         return layout
 
-    def _deal(self, number: int, cases: Sequence[str]) -> dict[str, list[str]]:
+    def _deal(self, number: int, cases: Sequence[str], wanted: set[str]) -> dict[str, list[str]]:
         """Deals each rotation of an arrangement, and its mirror image, down one shuffle of all the cases.
 
         That balances both letters and sides. The shuffle is unrelated to the order shown, so one
         recognised response says next to nothing about the following case.
         """
         dealt = {}
+        arrangements: dict[int, list[str]] = {}
         for index, case in enumerate(shuffled(self.secret, f"letters:{number}", cases)):
+            if case not in wanted:
+                continue
             round_, step = divmod(index, 2 * len(self.conditions))
-            if step == 0:
-                base = shuffled(self.secret, f"conditions:{number}:{round_}", self.conditions)
+            if round_ not in arrangements:
+                arrangements[round_] = shuffled(self.secret, f"conditions:{number}:{round_}", self.conditions)
             turn, mirrored = divmod(step, 2)
-            letters = base[turn:] + base[:turn]
+            letters = arrangements[round_][turn:] + arrangements[round_][:turn]
             dealt[case] = letters[::-1] if mirrored else letters
         return dealt

@@ -44,8 +44,7 @@ def exclude(target: Case | Rater, reason: str, actor: str, *, lift: bool = False
         if lift and after and last is not None and not last.after_unsealing:
             raise InputError("An exclusion made before unsealing is part of the primary result, and stays.")
         audit.record(study, actor, "exclusion lifted" if lift else "excluded", reason=reason, **{kind: name})
+        row = study.exclusions.create(reason=reason, author=actor, after_unsealing=after, lifted=lift, **{kind: target})
         if isinstance(target, Rater):
-            transaction.on_commit(lambda: refill(study, actor))
-        return study.exclusions.create(
-            reason=reason, author=actor, after_unsealing=after, lifted=lift, **{kind: target}
-        )
+            refill(study, actor)
+    return row

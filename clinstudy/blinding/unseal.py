@@ -1,12 +1,11 @@
 """Closing rating, and unsealing: once, and for good."""
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from clinstudy.blinding import audit
-from clinstudy.models import Assignment, Rater, Study
-from clinstudy.rating.oversight import progress
+from clinstudy.models import Study
+from clinstudy.rating.oversight import unfinished_rating
 from clinstudy.studies.states import SEALED, UNSEALED, WrongState, lock
 
 
@@ -21,28 +20,7 @@ def set_rating_closed(study: Study, closed: bool, actor: str) -> None:
 
 def outstanding(study: Study) -> list[str]:
     """What an admin should know before unsealing. It tells nothing of anyone's choices."""
-    rows = progress(study)
-    found = [
-        f"{row.rater.name or row.rater.pseudonym} has not finished {row.total - row.done:,} of their cases"
-        + (", and has a workbook that may hold more judgments." if row.rater.has_workbook else ".")
-        for row in rows
-        if row.present and row.done < row.total
-    ]
-    if unrated := _unrated(study, sum(row.done for row in rows)):
-        found.append(f"Cases that no rater has finished: {unrated:,}.")
-    planned, active = study.spec.plan.planned_raters, sum(row.rater.state == Rater.State.ACTIVE for row in rows)
-    if planned and active < planned:
-        found.append(f"The plan names {planned} raters, and the study has {active}.")
-    return found
-
-
-def _unrated(study: Study, finished: int) -> int:
-    """Early on it is quicker to list what is finished, and later to look for one finished assignment per case."""
-    scored = study.cases.filter(dropped="", practice=False)
-    done = Assignment.objects.filter(active__in=[True], done__in=[True])  # `__in`, so that SQLite uses the index
-    if finished < 8 * study.cases.count():
-        return scored.exclude(id__in=done.filter(rater__study=study).values("case")).count()
-    return scored.exclude(Exists(done.filter(case=OuterRef("pk")))).count()
+    return unfinished_rating(study)
 
 
 def unseal(study: Study, actor: str) -> bool:

@@ -1,17 +1,25 @@
-"""Who rates which cases."""
+"""Who rates which cases.
 
-from collections import Counter, defaultdict
-from itertools import permutations
+With `raters_per_case`, every case has that many raters who count: ones who are not excluded, and have either finished
+it or can still do so. It has fewer only if the study has too few, and more only if more have begun it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from django.db import transaction
-from django.db.models import Exists, Max, OuterRef, Q
+from django.db.models import Exists, OuterRef, QuerySet
 
 from analysis.layouts import Design, shuffled
 from clinstudy.blinding import audit
 from clinstudy.blinding.exclusions import standing
 from clinstudy.bulk import Insert
 from clinstudy.models import Assignment, Judgment, Rater, Study
-from clinstudy.studies.states import SEALED, lock
+from clinstudy.studies.states import SEALED, lock, require
+
+Layout = dict[str, list[str]]  # cases in the order shown, each with its conditions in letter order
+Moves = dict[int, tuple[set[str], set[str]]]  # by rater's number, the cases gained and the cases lost
 
 
 def design_of(study: Study) -> tuple[Design, dict[str, int]]:
@@ -28,131 +36,171 @@ def design_of(study: Study) -> tuple[Design, dict[str, int]]:
 
 
 def assign(study: Study, actor: str) -> None:
-    """Gives every active rater their cases. It can be repeated, and never moves a case that someone has begun."""
+    """Gives every rater their cases, in even loads. It can be repeated, and never moves a case that was begun."""
     study.refresh_from_db()
-    design, ids = design_of(study)
-    raters = list(study.raters.filter(state=Rater.State.ACTIVE, erased=False, finished_at=None).order_by("number"))
-    per_case = study.spec.rating.raters_per_case
-    if per_case is None:
-        wanted = {rater.pk: set(design.cases) for rater in raters if not rater.assignments.exists()}
-    else:
-        excluded = _excluded(study)
-        order = shuffled(study.secret, "assign", design.cases)
-        wanted = balance(order, [r.pk for r in raters if r.pk not in excluded], per_case, _settled(study, excluded))
-    for rater in raters:
-        if rater.pk in wanted:
-            _give(study, rater, design, ids, wanted[rater.pk], actor)
+    require(study, SEALED)
+    with sharing_out(study, actor):
+        require(study, SEALED)
+
+
+@contextmanager
+def sharing_out(study: Study, actor: str, joining: int = 0, leaver: Rater | None = None) -> Iterator[None]:
+    """The transaction in which raters join, perhaps in a leaver's place. It ends by giving them their cases.
+
+    Layouts are slow to compute, so those that the expected moves need are made before the study is locked.
+    """
+    sharing = None
+    if study.state == SEALED:
+        sharing, first = _Sharing(study), next_number(study)
+        for number, (gained, _) in sharing.moves(range(first, first + joining), leaver).items():
+            sharing.layout(number, gained)
+    with transaction.atomic():
+        lock(study)
+        yield
+        if study.state == SEALED:
+            sharing = sharing or _Sharing(Study.objects.get(pk=study.pk))  # sealed a moment ago
+            sharing.make(sharing.moves(leaver=leaver), actor)
 
 
 def refill(study: Study, actor: str) -> None:
-    """After a rater has gone, brings their cases back up to the number of raters that each should have."""
-    if study.rating_open and study.spec.rating.raters_per_case:
-        assign(study, actor)
+    """Brings each case back to its number of raters, and moves no other. The caller holds the study's lock.
+
+    It does so while rating is closed too, so that unsealing can say what is outstanding.
+    """
+    if study.state == SEALED and study.spec.rating.raters_per_case:
+        sharing = _Sharing(study)
+        sharing.make(sharing.moves(even=False), actor)
 
 
-def hand_over(leaver: Rater, heir: Rater, actor: str) -> None:
-    """Nobody else's cases change. Where everyone rates everything, so does the heir."""
-    study = leaver.study
-    design, ids = design_of(study)
-    if study.spec.rating.raters_per_case is None:
-        cases = set(design.cases)
-    elif leaver.pk in _excluded(study):
-        assign(study, actor)  # their cases have already gone to the others
-        return
-    else:
-        unfinished = leaver.assignments.filter(active=True, repeat=False, done=False)
-        cases = set(unfinished.values_list("case__key", flat=True))
-    _give(study, heir, design, ids, cases, actor)
+def next_number(study: Study) -> int:
+    return (study.raters.order_by("-number").values_list("number", flat=True).first() or 0) + 1
 
 
-def _excluded(study: Study) -> set[int]:
-    return {row.rater_id for row in standing(study) if row.rater_id}
+def excluded_raters(study: Study) -> set[int]:
+    """Their numbers."""
+    return {row.rater.number for row in standing(study) if row.rater}
 
 
-def _settled(study: Study, excluded: set[int]) -> dict[str, set[int]]:
-    """For each case, the raters whose share in it cannot be given to someone else."""
-    rows = Assignment.objects.filter(rater__study=study, repeat=False, case__practice=False)
-    begun = Exists(Judgment.objects.filter(assignment=OuterRef("pk")))
-    rating = Q(active=True, rater__state=Rater.State.ACTIVE, rater__erased=False, rater__finished_at=None)
-    fixed = rows.filter(Q(done=True) | rating & (begun | Q(rater__has_workbook=True)))
-    settled = defaultdict(set)
-    for key, rater in fixed.exclude(rater__in=excluded).values_list("case__key", "rater"):
-        settled[key].add(rater)
-    return settled
+class _Sharing:
+    """Works out which cases must move in a sealed study, and moves them."""
 
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.design, self.ids = design_of(study)
+        self.layouts: dict[int, Layout] = {}
 
-def balance(cases: list[str], raters: list[int], per_case: int, settled: dict[str, set[int]]) -> dict[int, set[str]]:
-    """Fills each case with the least loaded raters and, among those, the ones who have shared fewest cases."""
-    load = Counter(rater for team in settled.values() for rater in team)
-    shared = Counter(pair for team in settled.values() for pair in permutations(team, 2))
-    wanted: dict[int, set[str]] = {rater: set() for rater in raters}
-    # Cases that are partly settled leave the least choice, so the others come last, and even the loads out.
-    for case in sorted(cases, key=lambda case: -len(settled.get(case, ()))):
-        team = set(settled.get(case, ()))
-        while len(team) < per_case and (free := [rater for rater in raters if rater not in team]):
-            least = min(load[rater] for rater in free)
-            chosen = min((r for r in free if load[r] == least), key=lambda r: sum(shared[r, mate] for mate in team))
-            load[chosen] += 1
-            shared.update(pair for mate in team for pair in ((chosen, mate), (mate, chosen)))
-            team.add(chosen)
-        for rater in team & wanted.keys():
-            wanted[rater].add(case)
-    return wanted
+    def layout(self, number: int, cases: set[str]) -> Layout:
+        if not cases:
+            return {}
+        if self.layouts.get(number, {}).keys() != cases:
+            self.layouts[number] = self.design.layout(number, only=cases)
+        return self.layouts[number]
 
+    def moves(self, expected: Sequence[int] = (), leaver: Rater | None = None, *, even: bool = True) -> Moves:
+        """Reads only. `expected` are the numbers of raters who are about to join."""
+        raters = self.study.raters.filter(state=Rater.State.ACTIVE, erased=False, finished_at=None)
+        raters = raters.exclude(pk=leaver.pk) if leaver else raters
+        empty_handed = raters.exclude(Exists(Assignment.objects.filter(rater=OuterRef("pk"))))
+        newcomers = [*empty_handed.values_list("number", flat=True), *expected]
+        if per_case := self.study.spec.rating.raters_per_case:
+            moves = self._team_moves(per_case, raters, expected, leaver, even)
+        else:
+            moves = {number: (set(self.design.cases), set()) for number in newcomers}
+        for number in moves.keys() & newcomers:
+            moves[number][0].update(self.design.practice)
+        return {number: move for number, move in sorted(moves.items()) if any(move)}
 
-def _give(study: Study, rater: Rater, design: Design, ids: dict[str, int], cases: set[str], actor: str) -> None:
-    """One short transaction per rater, so that a long list of raters stalls nobody."""
-    layout, keys = design.layout(rater.number), {*cases, *design.practice}
-    order, repeats = [key for key in layout if key in keys], study.spec.rating.repeats
+    def _team_moves(
+        self, per_case: int, raters: QuerySet[Rater], expected: Sequence[int], leaver: Rater | None, even: bool
+    ) -> Moves:
+        from clinstudy.raters.teams import Teams  # NumPy, which a rater's pages do without
 
-    def rows(shown: list[tuple[str, bool]], start: int) -> Insert:
-        return Insert(
-            Assignment,
-            (
-                {
-                    "rater_id": rater.pk,
-                    "case_id": ids[key],
-                    "position": position,
-                    "conditions": tuple(layout[key][::-1] if repeat else layout[key]),
-                    "repeat": repeat,
-                }
-                for position, (key, repeat) in enumerate(shown, start)
-            ),
+        excluded = excluded_raters(self.study)
+        has_workbook = dict(raters.exclude(number__in=excluded).values_list("number", "has_workbook"))
+        available = [*has_workbook, *expected]
+        settled, movable, left = self._places(has_workbook, excluded, leaver)
+        teams = Teams(shuffled(self.design.secret, "assign", self.design.cases), available, settled, movable)
+        before = teams.cases_by_rater()
+        if leaver:
+            teams.offer(left, max(available), per_case)  # to the heir, who joined last
+        teams.fill(per_case)
+        # Nobody else's cases change when an heir takes over, unless the leaver's had already gone to them.
+        if even and not (leaver and teams.cases_by_rater()[max(available)]):
+            teams.even_out()
+        after = teams.cases_by_rater()
+        return {number: (after[number] - before[number], before[number] - after[number]) for number in available}
+
+    def _places(
+        self, has_workbook: dict[int, bool], excluded: set[int], leaver: Rater | None
+    ) -> tuple[dict[str, set[int]], dict[str, set[int]], set[str]]:
+        """For each case, the raters who keep it and those who could lose it; and the cases that the leaver left."""
+        keys = {self.ids[key]: key for key in self.design.cases}
+        rows = Assignment.objects.filter(rater__study=self.study, active__in=[True])  # `__in`, for SQLite's index
+        answered = Exists(Judgment.objects.filter(assignment=OuterRef("pk")))
+        begun = set(rows.filter(answered, done__in=[False]).values_list("rater__number", "case"))
+        begun |= set(rows.filter(repeat=True, done__in=[True]).values_list("rater__number", "case"))
+        settled, movable, left = defaultdict(set), defaultdict(set), set()
+        for number, case, done in rows.filter(repeat=False).values_list("rater__number", "case", "done"):
+            if case not in keys or number in excluded:
+                continue
+            if done or (number in has_workbook and (has_workbook[number] or (number, case) in begun)):
+                settled[keys[case]].add(number)
+            elif number in has_workbook:
+                movable[keys[case]].add(number)
+            elif leaver and number == leaver.number:
+                left.add(keys[case])
+        return settled, movable, left
+
+    def make(self, moves: Moves, actor: str) -> None:
+        for rater in self.study.raters.filter(number__in=moves).order_by("number"):
+            gained, lost = moves[rater.number]
+            added, released = self._move(rater, self.layout(rater.number, gained), lost)
+            audit.record(self.study, actor, "assigned", rater=rater.number, added=added, released=released)
+
+    def _move(self, rater: Rater, gained: Layout, lost: set[str]) -> tuple[int, int]:
+        """Returns how many assignments were added and released. A case that the rater had before keeps its place."""
+        repeats, rows = self.study.spec.rating.repeats, rater.assignments
+        if not (last := rows.count()):
+            return self._append(rater, 0, gained, with_repeats(list(gained), self.design, repeats)), 0
+        released = rows.filter(case__in=[self.ids[key] for key in lost]).update(active=False)
+        earlier = rows.filter(repeat=False, case__in=[self.ids[key] for key in gained])
+        had = set(earlier.values_list("case", flat=True))
+        earlier.update(active=True)
+        new = [(key, False) for key in gained if self.ids[key] not in had]
+        self._append(rater, last, gained, new)
+        again = _make_up_repeats(rater, repeats) if repeats else {}
+        self._append(rater, last + len(new), again, [(key, True) for key in again])
+        return len(gained) + len(again), released
+
+    def _append(self, rater: Rater, last: int, layout: Layout, shown: list[tuple[str, bool]]) -> int:
+        rows = (
+            {
+                "rater_id": rater.pk,
+                "case_id": self.ids[key],
+                "position": position,
+                "conditions": tuple(layout[key][::-1] if repeat else layout[key]),
+                "repeat": repeat,
+            }
+            for position, (key, repeat) in enumerate(shown, last + 1)
         )
-
-    new, released, regained = rows(with_repeats(order, design, repeats), 1), 0, 0
-    with transaction.atomic():
-        lock(study, SEALED)
-        if held := dict(rater.assignments.filter(repeat=False).values_list("case", "active")):
-            released, regained = _shift(rater, held, {ids[key] for key in order})
-            again = _make_up_repeats(rater, [key for key in order if key not in design.practice], repeats)
-            shown = [(key, False) for key in order if ids[key] not in held] + [(key, True) for key in again]
-            new = rows(shown, rater.assignments.aggregate(last=Max("position"))["last"] + 1)
-        new.run()
-        if (added := len(new.rows) + regained) or released:
-            audit.record(study, actor, "assigned", rater=rater.number, added=added, released=released)
+        Insert(Assignment, rows).run()
+        return len(shown)
 
 
-def _shift(rater: Rater, held: dict[int, bool], wanted: set[int]) -> tuple[int, int]:
-    """Lets go of the cases that are no longer wanted, and takes back those that are. Returns how many of each."""
-    # Checked again under the lock: the rater may have begun a case, or taken a workbook, meanwhile.
-    begun = rater.assignments.filter(judgments__isnull=False).values("case")
-    surplus = rater.assignments.filter(case__in=[case for case in held if held[case] and case not in wanted])
-    released = surplus.filter(rater__has_workbook=False).exclude(case__in=begun).update(active=False)
-    back = rater.assignments.filter(repeat=False, case__in=[case for case in wanted if held.get(case) is False])
-    return released, back.update(active=True)
-
-
-def _make_up_repeats(rater: Rater, cases: list[str], repeats: int) -> list[str]:
+def _make_up_repeats(rater: Rater, repeats: int) -> Layout:
     """A repeat goes with its case when that moves to another rater, so another case is repeated in its place.
 
     One that the rater had before is taken back here. Returns the cases whose repeat is new.
     """
     rows = rater.assignments.filter(repeat=True)
     again = dict(rows.values_list("case__key", "active"))
-    chosen = [key for key in cases if not again.get(key)][: max(0, repeats - sum(again.values()))]
+    repeated = [key for key, active in again.items() if active]
+    if len(repeated) >= repeats:
+        return {}
+    others = rater.assignments.filter(active=True, repeat=False, case__practice=False).exclude(case__key__in=repeated)
+    chosen = dict(others.order_by("position").values_list("case__key", "conditions")[: repeats - len(repeated)])
     rows.filter(case__key__in=chosen).update(active=True)
-    return [key for key in chosen if key not in again]
+    return {key: conditions for key, conditions in chosen.items() if key not in again}
 
 
 def with_repeats(order: list[str], design: Design, repeats: int) -> list[tuple[str, bool]]:

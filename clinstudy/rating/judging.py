@@ -14,6 +14,7 @@ from analysis.layouts import LETTERS, letter_pairs
 from analysis.tables import valid_text
 from clinstudy.models import Assignment, Judgment, Rater, Response
 from clinstudy.rating import sql
+from clinstudy.rating.assignments import refill
 from clinstudy.rating.taking_part import closing_positions
 from clinstudy.studies.spec import Spec
 from clinstudy.studies.states import SEALED, WrongState, lock
@@ -28,8 +29,8 @@ TAG_ITEM = re.compile(r"([A-F]):(0|[1-9][0-9]{0,6}):([1-9][0-9]{0,6})")
 ANSWERS = """
     SELECT assignment_id, kind, item, revision, value, text FROM clinstudy_judgment
     WHERE assignment_id IN ({}) ORDER BY revision"""
-STANDING = "SELECT state, consented_at IS NOT NULL, finished_at IS NOT NULL FROM clinstudy_rater WHERE id = %s"
-ASSIGNED = "SELECT id, position, answered FROM clinstudy_assignment WHERE rater_id = %s AND position IN ({})"
+STANDING = "SELECT state, consented_at IS NOT NULL, finished_at IS NOT NULL, erased FROM clinstudy_rater WHERE id = %s"
+ASSIGNED = "SELECT id, position, active, answered FROM clinstudy_assignment WHERE rater_id = %s AND position IN ({})"
 COUNTED = "UPDATE clinstudy_assignment SET answered = %s, done = %s, active = TRUE WHERE id IN ({})"
 
 Key = tuple[int, str, str]  # position, kind, item
@@ -120,18 +121,21 @@ def record(
             raise Conflict(stale)
         sql.insert(Judgment, rows)
         _count_answers(study.spec, assignments.values(), answers)
+        if not all(row.assignment.active for row in rows):
+            refill(study, submitted_by)  # a case that came back to this rater now has one too many
     return answers
 
 
 def _refresh(rater: Rater) -> None:
-    if sql.rows(STANDING, rater.pk) != [(rater.state, bool(rater.consented_at), bool(rater.finished_at))]:
-        rater.refresh_from_db(fields=["state", "consented_at", "finished_at"])
+    if sql.rows(STANDING, rater.pk) != [(rater.state, bool(rater.consented_at), bool(rater.finished_at), rater.erased)]:
+        rater.refresh_from_db(fields=["state", "consented_at", "finished_at", "erased"])
 
 
 def _assignments(rater: Rater, positions: set[int]) -> dict[int, Assignment]:
     possible = [position for position in positions if 0 < position < 2**31]
     found = sql.rows(ASSIGNED.format(sql.marks(len(possible))), rater.pk, *possible)
-    return {row[1]: Assignment.from_db(DEFAULT_DB_ALIAS, ("id", "position", "answered"), row) for row in found}
+    fields = ("id", "position", "active", "answered")
+    return {row[1]: Assignment.from_db(DEFAULT_DB_ALIAS, fields, row) for row in found}
 
 
 def require_consent(rater: Rater) -> None:
@@ -151,8 +155,8 @@ def _check_passage(assignment: Assignment, item: str, answers: dict[Key, Answer]
 def _require_open(rater: Rater, change: Change) -> None:
     if rater.study.rating_closed:
         raise WrongState("Rating has closed, so this was not saved.")
-    if rater.state != Rater.State.ACTIVE:
-        raise WrongState(f"This rater is {rater.state}, so this was not saved.")
+    if rater.state != Rater.State.ACTIVE or rater.erased:
+        raise WrongState(f"This rater is {'erased' if rater.erased else rater.state}, so this was not saved.")
     # The closing question describes the conditions, so no rating may follow it.
     if change.kind == Kind.GUESS and not rater.finished_at:
         raise WrongState("The closing question comes after you have finished rating.")

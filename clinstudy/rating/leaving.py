@@ -5,9 +5,9 @@ from django.db import connection, transaction
 from clinstudy.blinding import audit
 from clinstudy.blinding.exclusions import exclude, standing
 from clinstudy.models import Judgment, Rater
-from clinstudy.rating.assignments import hand_over, refill
+from clinstudy.rating.assignments import refill, sharing_out
 from clinstudy.rating.raters import enrol
-from clinstudy.studies.states import DRAFT, SEALED, WrongState, lock
+from clinstudy.studies.states import DRAFT, WrongState, lock
 
 WITHDRAWAL = "The rater withdrew, and the consent promised to exclude their judgments."
 
@@ -25,22 +25,19 @@ def withdraw(rater: Rater, actor: str) -> None:
         audit.record(study, actor, "rater withdrew", rater=rater.number, judgments=terms)
         if terms == "exclude" and study.state != DRAFT and all(row.rater_id != rater.pk for row in standing(study)):
             exclude(rater, WITHDRAWAL, actor)
-    refill(study, actor)
+        refill(study, actor)
 
 
 def replace(rater: Rater, name: str, email: str, actor: str) -> Rater:
     """The newcomer gets a new number, and takes over the unfinished cases. Judgments already given stay."""
     study = rater.study
-    with transaction.atomic():
-        lock(study, DRAFT, SEALED)
+    with sharing_out(study, actor, joining=1, leaver=rater):
         rater.refresh_from_db(fields=["state"])
         if rater.state != Rater.State.ACTIVE:
             raise WrongState(f"{rater.pseudonym} is already {rater.state}. Add a new rater in their place.")
+        (heir,) = enrol(study, [(name, email)], actor)  # first, so that a refusal leaves `rater` as it was
         _leave(rater, Rater.State.REPLACED)
-        heir = enrol(study, name, email, actor)
         audit.record(study, actor, "rater replaced", rater=rater.number, by=heir.number)
-    if study.state == SEALED:
-        hand_over(rater, heir, actor)
     return heir
 
 
@@ -65,12 +62,12 @@ def erase(rater: Rater, actor: str) -> None:
             erased=True, name="", email="", specialty="", experience="", salt=""
         ):
             audit.record(study, actor, "rater erased", rater=rater.number)
-        rater.links.all().delete()
+        rater.links.update(revoked=True)
+        refill(study, actor)
         Judgment.objects.filter(assignment__rater=rater, kind=Judgment.Kind.COMMENT).update(salt="", text="")
     rater.refresh_from_db(fields=["erased", "name", "email", "specialty", "experience", "salt"])
     erase_uploads(rater)
     discard_exports(study)
-    refill(study, actor)
     transaction.on_commit(_empty_the_log)
 
 

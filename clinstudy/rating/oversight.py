@@ -6,7 +6,9 @@ from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from clinstudy.blinding.exclusions import standing
 from clinstudy.models import Assignment, Judgment, Link, Rater, Study
+from clinstudy.rating.assignments import excluded_raters
 
 
 class Progress(NamedTuple):
@@ -15,6 +17,8 @@ class Progress(NamedTuple):
     total: int
     invited: bool  # has ever had a link
     link_works: bool
+    revoked: bool  # every link that they have had was ended, and did not just expire
+    excluded: bool
 
     @property
     def present(self) -> bool:
@@ -23,6 +27,16 @@ class Progress(NamedTuple):
     @property
     def owes(self) -> bool:
         return self.present and not self.rater.finished_at and self.done < self.total
+
+    @property
+    def to_invite(self) -> bool:
+        """Whom inviting everyone writes to."""
+        return self.present and not (self.invited or self.excluded or self.rater.simulated)
+
+    @property
+    def to_remind(self) -> bool:
+        """Whom a reminder may go to. It carries a new link, so never to someone whose links were revoked."""
+        return self.owes and self.invited and not (self.revoked or self.excluded or self.rater.simulated)
 
     @property
     def status(self) -> str:
@@ -38,7 +52,7 @@ class Progress(NamedTuple):
 
 
 def progress(study: Study, number: int | None = None) -> list[Progress]:
-    """Every rater in order, or the one with that number. One query."""
+    """Every rater in order, or the one with that number."""
 
     def cases(done: bool) -> Coalesce:
         # `__in`, because Django writes a bare boolean test, for which SQLite uses no index.
@@ -52,8 +66,48 @@ def progress(study: Study, number: int | None = None) -> list[Progress]:
         left=cases(False),
         invited=Exists(links),
         link_works=Exists(links.filter(revoked=False, expires_at__gt=timezone.now())),
+        revoked=Exists(links) & ~Exists(links.filter(revoked=False)),
     )
-    return [Progress(row, row.done, row.done + row.left, row.invited, row.link_works) for row in rows]
+    excluded = excluded_raters(study)
+    return [
+        Progress(row, row.done, row.done + row.left, row.invited, row.link_works, row.revoked, row.number in excluded)
+        for row in rows
+    ]
+
+
+def unfinished_rating(study: Study) -> list[str]:
+    """What is still to be rated, a sentence each. Excluded raters and cases count for nothing."""
+    rows = [row for row in progress(study) if not row.excluded]
+    per_case, planned = study.spec.rating.raters_per_case, study.spec.plan.planned_raters
+    # With teams, the cases that someone left by making their ratings final are now another rater's.
+    unfinished = [row for row in rows if (row.owes if per_case else row.present and row.done < row.total)]
+    found = [
+        f"{row.rater.name or row.rater.pseudonym} has not finished {row.total - row.done:,} of their cases"
+        + (", and has a workbook that may hold more judgments." if row.rater.has_workbook else ".")
+        for row in unfinished
+    ]
+    unrated = _cases_short_of(study, 1, rows)
+    if unrated:
+        found.append(f"Cases that no rater has finished: {unrated:,}.")
+    if per_case and (short := _cases_short_of(study, per_case, rows) - unrated):
+        found.append(f"Cases that have been rated, but by fewer than {per_case} raters: {short:,}.")
+    counted = sum(row.present or 0 < row.done == row.total for row in rows)
+    if planned and counted < planned:
+        found.append(f"The plan names {planned} raters, and the study has {counted}.")
+    return found
+
+
+def _cases_short_of(study: Study, wanted: int, raters: list[Progress]) -> int:
+    """How many scored cases fewer than `wanted` of these raters have finished."""
+    excluded = [row.case_id for row in standing(study) if row.case_id]
+    scored = study.cases.filter(dropped="", practice=False).exclude(id__in=excluded)
+    done = Assignment.objects.filter(active__in=[True], done__in=[True], repeat=False)
+    # Early on it is quicker to list what is finished, and later to look for enough finished assignments per case.
+    if sum(row.done for row in raters) < 8 * study.cases.count():
+        by_case = done.filter(rater__in=[row.rater.pk for row in raters]).values("case").annotate(n=Count("*"))
+        return scored.exclude(id__in=by_case.filter(n__gte=wanted).values("case")).count()
+    theirs = done.filter(case=OuterRef("pk")).exclude(rater__number__in=excluded_raters(study))
+    return scored.exclude(Exists(theirs[wanted - 1 :])).count()
 
 
 def comments(study: Study) -> QuerySet[Judgment, dict[str, Any]]:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from analysis.canonical import sha256
@@ -16,62 +16,89 @@ from analysis.tables import valid_text
 from clinstudy.addresses import absolute
 from clinstudy.blinding import audit
 from clinstudy.models import Rater, Study
-from clinstudy.rating.assignments import assign
-from clinstudy.studies.states import DRAFT, SEALED, lock
+from clinstudy.rating.assignments import next_number, sharing_out
+from clinstudy.studies.states import DRAFT, SEALED, require
 
 MAX_RATERS = 2000
+Person = tuple[str, str]  # name and address; either may be empty
 
 
-def add_raters(study: Study, people: Sequence[tuple[str, str]], actor: str, *, simulated: bool = False) -> list[Rater]:
-    """Adds (name, email) pairs, all or none, and gives them their cases. The email may be empty."""
-    with transaction.atomic():
-        lock(study, DRAFT, SEALED)
-        raters = [enrol(study, name, email, actor, simulated=simulated) for name, email in people]
-    if study.state == SEALED:
-        assign(study, actor)
-    return raters
+def add_raters(study: Study, people: Sequence[Person], actor: str, *, simulated: bool = False) -> list[Rater]:
+    """Adds the people and gives them their cases: all of that, or nothing."""
+    people = checked(study, people)
+    with sharing_out(study, actor, joining=len(people)):
+        return enrol(study, people, actor, simulated=simulated)
 
 
-def enrol(study: Study, name: str, email: str, actor: str, *, simulated: bool = False) -> Rater:
-    """Takes the next number, and assigns nothing. The caller holds the study's lock."""
+def enrol(study: Study, people: Sequence[Person], actor: str, *, simulated: bool = False) -> list[Rater]:
+    """Gives them the next numbers. Call it inside `sharing_out`."""
+    raters = [
+        Rater(study=study, number=number, name=name, email=email, simulated=simulated)
+        for number, (name, email) in enumerate(checked(study, people), next_number(study))
+    ]
+    for rater in raters:
+        audit.record(study, actor, "rater added", rater=rater.number, simulated=simulated)
+    return Rater.objects.bulk_create(raters)
+
+
+def checked(study: Study, people: Sequence[Person]) -> list[Person]:
+    """The people as they would be stored, if all of them can be added. It changes nothing."""
+    require(study, DRAFT, SEALED)
+    if next_number(study) + len(people) > MAX_RATERS + 1:
+        raise InputError(f"A study has at most {MAX_RATERS:,} raters.")
+    return _distinct(study, people, study.raters.all())
+
+
+def _distinct(study: Study, people: Sequence[Person], others: QuerySet[Rater]) -> list[Person]:
+    """Two raters may have one name, if an address tells the later one apart."""
+    people = [_tidied(*person) for person in people]
+    taken = list(others.values_list("name", "email"))
+    names, addresses = {name.casefold() for name, _ in taken}, {email for _, email in taken if email}
+    members = {email.lower() for email in study.members.values_list("user__email", flat=True) if email}
+    for name, email in people:
+        if email in addresses:
+            raise InputError(f"The study already has a rater with the address {email[:80]}.")
+        if email in members:
+            raise InputError(f"{email} could see this study's conditions, and so cannot rate in it.")
+        if not email and name.casefold() in names:
+            raise InputError(
+                f"The study already has a rater named {name!r}. For another person, add an address or an initial."
+            )
+        names.add(name.casefold())
+        if email:
+            addresses.add(email)
+    return people
+
+
+def _tidied(name: str, email: str) -> Person:
     name, email = " ".join(valid_text(name).split()), valid_text(email).strip().lower()
     if not email and "@" in name and " " not in name:
         email = name.lower()
-    _check(study, name := name or email, email)
-    number = (study.raters.order_by("-number").values_list("number", flat=True).first() or 0) + 1
-    if number > MAX_RATERS:
-        raise InputError(f"A study has at most {MAX_RATERS:,} raters.")
-    audit.record(study, actor, "rater added", rater=number, simulated=simulated)
-    return study.raters.create(number=number, name=name, email=email, simulated=simulated)
-
-
-def _check(study: Study, name: str, email: str) -> None:
-    if not 0 < len(name) <= 200:
+    if not 0 < len(name or email) <= 200:
         raise InputError("A rater needs a name, of at most 200 characters.")
-    if study.raters.filter(name__iexact=name).exists():
-        raise InputError(f"The study already has a rater named {name!r}. Give them a new link, or use another name.")
-    if not email:
-        return
-    try:
-        validate_email(email)
-    except ValidationError as error:
-        raise InputError(f"{email[:80]!r} is not an email address.") from error
-    if len(email) > 254 or study.raters.filter(email=email).exists():
-        raise InputError(f"The study already has a rater with the address {email[:80]}.")
-    if study.members.filter(user__email__iexact=email).exists():
-        raise InputError(f"{email} could see this study's conditions, and so cannot rate in it.")
+    if len(email) > 254:
+        raise InputError("An email address has at most 254 characters.")
+    if email:
+        try:
+            validate_email(email)
+        except ValidationError as error:
+            raise InputError(f"{email[:80]!r} is not an email address.") from error
+    return name or email, email
 
 
 def find_rater(study: Study, wanted: str) -> Rater:
     """By name, address or number."""
     wanted = " ".join(valid_text(wanted).split())
-    rater = study.raters.filter(Q(name__iexact=wanted) | Q(email=wanted.lower())).first() if wanted else None
-    number = wanted.lower().removeprefix("rater ")
-    if rater is None and number.isdecimal() and len(number) < 9:
-        rater = study.raters.filter(number=int(number)).first()
-    if rater is None:
+    named = study.raters.filter(Q(name__iexact=wanted) | Q(email=wanted.lower())).order_by("number")
+    found, number = list(named) if wanted else [], wanted.lower().removeprefix("rater ")
+    if not found and number.isdecimal() and len(number) < 9:
+        found = list(study.raters.filter(number=int(number)))
+    if not found:
         raise InputError(f"The study has no rater {wanted!r}.")
-    return rater
+    if len(found) > 1:
+        numbers = ", ".join(str(rater.number) for rater in found[:10])
+        raise InputError(f"Several raters are named {wanted!r}. Give the address, or the number: {numbers}.")
+    return found[0]
 
 
 def new_link(rater: Rater, actor: str) -> str:

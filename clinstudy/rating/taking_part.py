@@ -7,6 +7,7 @@ from analysis.errors import InputError
 from analysis.tables import valid_text
 from clinstudy.blinding import audit
 from clinstudy.models import Rater
+from clinstudy.rating.assignments import refill
 from clinstudy.studies.states import SEALED, WrongState, lock
 
 EXPERIENCE = ("Student", "In training", "Under 5 years", "5 to 9 years", "10 to 19 years", "20 years or more")
@@ -38,6 +39,7 @@ def finish(rater: Rater) -> None:
         rater.finished_at = timezone.now()
         rater.save(update_fields=["finished_at"])
         audit.record(rater.study, rater.actor, "finished rating", rater=rater.number)
+        refill(rater.study, rater.actor)
 
 
 def closing_positions(rater: Rater) -> list[int]:

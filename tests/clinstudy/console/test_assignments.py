@@ -9,8 +9,9 @@ from analysis.errors import InputError
 from clinstudy.blinding.exclusions import exclude
 from clinstudy.blinding.seal import seal
 from clinstudy.models import Assignment, Rater
+from clinstudy.raters.teams import Teams
 from clinstudy.rating import leaving
-from clinstudy.rating.assignments import assign, balance, design_of
+from clinstudy.rating.assignments import assign, design_of
 from clinstudy.rating.judging import Change, record
 from clinstudy.rating.raters import add_raters, find_rater
 from tests.clinstudy import factories as make
@@ -38,6 +39,12 @@ def coverage(*raters):
     return Counter(Counter(key for rater in raters for key in cases_of(rater)).values())
 
 
+def balance(cases, raters, per_case, settled):
+    teams = Teams(cases, raters, settled, {})
+    teams.fill(per_case)
+    return teams.cases_by_rater()
+
+
 @given(cases=st.integers(1, 300), raters=st.integers(1, 14), per_case=st.integers(1, 6))
 def test_overlap_is_balanced(cases, raters, per_case):
     keys = [str(number) for number in range(cases)]
@@ -46,6 +53,21 @@ def test_overlap_is_balanced(cases, raters, per_case):
     loads = [len(mine) for mine in wanted.values()]
     assert max(loads) - min(loads) <= 1
     shared = [len(one & other) for one, other in combinations(wanted.values(), 2)] or [0]
+    assert max(shared) - min(shared) <= 4
+
+
+@pytest.mark.parametrize(("cases", "raters", "per_case"), [(300, 9, 2), (100, 12, 3), (7, 14, 2), (50, 6, 1)])
+def test_raters_who_join_one_by_one_get_even_loads_and_overlap(cases, raters, per_case):
+    keys, held = [str(number) for number in range(cases)], {}
+    for count in range(1, raters + 1):
+        teams = Teams(keys, range(count), {}, held)
+        teams.fill(per_case)
+        teams.even_out()
+        held = teams.teams
+    assert {len(team) for team in held.values()} == {per_case}
+    mine = teams.cases_by_rater().values()
+    assert max(map(len, mine)) - min(map(len, mine)) <= 1
+    shared = [len(one & other) for one, other in combinations(mine, 2)]
     assert max(shared) - min(shared) <= 4
 
 
@@ -99,12 +121,11 @@ def test_a_replacement_takes_over_what_was_unfinished(db):
     assert [cases_of(rater) for rater in others] == theirs
 
 
-def test_the_cases_of_an_excluded_rater_go_to_the_others(db, django_capture_on_commit_callbacks):
+def test_the_cases_of_an_excluded_rater_go_to_the_others(db):
     study = sealed(raters_per_case=2)
     out, *others = add(study, "First", "Second", "Third")
     finish_first(out, 8)
-    with django_capture_on_commit_callbacks(execute=True):
-        exclude(out, "Did not read the cases.", make.ACTOR)
+    exclude(out, "Did not read the cases.", make.ACTOR)
     assert coverage(*others) == {2: 12}
 
 
