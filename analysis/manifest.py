@@ -6,10 +6,21 @@ from typing import Any
 
 from analysis.canonical import digest, sha256
 from analysis.layouts import Design
+from analysis.method import FIRST_METHOD, Method, current_method
 from analysis.plan import alphabetical
 from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB, comparable
 
-FORMAT = 1
+MANIFEST_FORMAT = 2  # every format from 1 up to this one is read
+RECEIPT_FORMAT = 1
+
+
+def manifest_heading() -> dict[str, Any]:
+    return {"format": MANIFEST_FORMAT, "method": current_method()}
+
+
+def method_of(record: Mapping[str, Any]) -> Method:
+    """The method in use when a manifest or a closing record was written."""
+    return FIRST_METHOD if record["format"] == 1 else record["method"]
 
 
 def rank_predictors(names: Iterable[str]) -> list[str]:

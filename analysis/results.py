@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.judgments import Judgments
+from analysis.method import HISTORY
 from analysis.plan import DEFAULT_QUESTION, Plan, describe_plan, resolve_plan
 from analysis.record import Record
 from analysis.report.numbers import counted
@@ -17,7 +18,6 @@ from analysis.stats import conduct, flow, prediction, preference, ranking, relia
 from analysis.stats.planned import planned_tests
 from analysis.stats.votes import Row, Votes
 
-FORMAT_VERSION = 1
 DIGITS = 10  # the rest differ from one processor to the next
 DESCRIBED = {
     "title", "fingerprint", "sealed_at", "unsealed_at", "registration", "ethics_reference",
@@ -45,7 +45,7 @@ def analyze(
     tests = planned_tests(plan, votes_on) if plan else {"primary": None, "secondary": []}
     raters = flow.rater_table(table, study)
     results = {
-        "format_version": FORMAT_VERSION,
+        "format_version": HISTORY.version,
         "study": study.model_dump(include=DESCRIBED),
         "simulated_raters": [row["rater"] for row in raters if row["simulated"]],
         "conditions": conditions,

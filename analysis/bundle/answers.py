@@ -75,6 +75,7 @@ def showings(records: Records) -> list[Showing]:
     shown = {
         (row["rater"], row["position"]): Showing(row["rater"], row["case"], row["conditions"], row["repeat"])
         for row in records.layouts
+        if row["rater"] not in records.left_out
     }
     latest: dict[tuple[int, int, str, str], JudgmentRow] = {}
     seconds: dict[tuple[int, int, str, str], float] = defaultdict(float)
@@ -86,7 +87,7 @@ def showings(records: Records) -> list[Showing]:
             seconds[key] += row["seconds"]
     opened = openings(records)
     for key, row in latest.items():
-        if row["value"]:
+        if row["value"] and row["rater"] not in records.left_out:
             shown[key[:2]].add(row, seconds.get(key), opened)
     return [showing for showing in shown.values() if not records.sealed_cases[showing.case]["practice"]]
 

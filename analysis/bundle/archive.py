@@ -9,10 +9,22 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from pydantic import TypeAdapter, ValidationError
 
-from analysis.bundle.records import CLOSING, FORMAT, ROWS, SEAL, Records, lines, parse
+from analysis.bundle.records import (
+    CLOSING,
+    CLOSING_FORMAT,
+    ROWS,
+    ROWS_BY_FORMAT,
+    SEAL,
+    Records,
+    lines,
+    parse,
+    require_known,
+)
 from analysis.canonical import canonical, sha256
 from analysis.errors import InputError
+from analysis.manifest import MANIFEST_FORMAT
 
+BUNDLE_FORMAT = 1  # of the zip and its index; the records in it have formats of their own
 INDEX, RESULTS = "index.json", "results.json"
 FINGERPRINTED = {SEAL: "manifest.json", CLOSING: "closing.json"}
 RECORD_FILES = (*FINGERPRINTED.values(), *(f"{name}.jsonl" for name in ROWS))
@@ -41,8 +53,8 @@ def record_files(records: Records) -> dict[str, bytes]:
     return files | {f"{name}.jsonl": lines(getattr(records, name)) for name in ROWS}
 
 
-def index_of(hashes: Mapping[str, str]) -> bytes:
-    return canonical({"format": FORMAT, "files": dict(hashes)})
+def index_of(hashes: Mapping[str, str], bundle_format: int = BUNDLE_FORMAT) -> bytes:
+    return canonical({"format": bundle_format, "files": dict(hashes)})
 
 
 def write_bundle(
@@ -110,8 +122,10 @@ class Archive:
         return value
 
     def records(self) -> Records:
-        rows = {name: self._rows(f"{name}.jsonl", kind) for name, kind in ROWS.items()}
-        return Records(self.json(FINGERPRINTED[SEAL]), self.json(FINGERPRINTED[CLOSING]), **rows)
+        manifest, closing = self.json(FINGERPRINTED[SEAL]), self.json(FINGERPRINTED[CLOSING])
+        require_known(FINGERPRINTED[SEAL], manifest.get("format"), MANIFEST_FORMAT)
+        kinds = ROWS_BY_FORMAT[require_known(FINGERPRINTED[CLOSING], closing.get("format"), CLOSING_FORMAT)]
+        return Records(manifest, closing, **{name: self._rows(f"{name}.jsonl", kind) for name, kind in kinds.items()})
 
     def _rows(self, name: str, kind: Any) -> list[Any]:
         adapter, rows = TypeAdapter(kind), []

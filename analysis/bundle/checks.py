@@ -6,13 +6,13 @@ from functools import lru_cache
 from itertools import pairwise
 
 from analysis.audit import START, event_hash
-from analysis.bundle.answers import openings
+from analysis.bundle.answers import Standing, openings
 from analysis.bundle.archive import FINGERPRINTED
 from analysis.bundle.closing import closing_record
 from analysis.bundle.compare import differences
 from analysis.bundle.records import SEAL, Records, probe_signs, target_of
 from analysis.canonical import digest
-from analysis.manifest import case_entry, design_of, response_entry
+from analysis.manifest import case_entry, design_of, method_of, response_entry
 from analysis.scores import IMPORTED, text_scores, trace_scores
 from analysis.traces import Trace
 
@@ -68,7 +68,8 @@ def closing(records: Records) -> Iterator[str]:
         yield f"audit.jsonl records {len(unsealings)} unsealings."
         return
     raters = records.closing["raters"]
-    rebuilt = closing_record(digest(records.manifest), unsealings[0], raters, records.layouts, records.judgments)
+    heading = (records.closing["format"], method_of(records.closing), digest(records.manifest))
+    rebuilt = closing_record(*heading, unsealings[0], raters, records.layouts, records.judgments)
     for found in differences(records.closing, rebuilt):
         yield f"closing.json: {found}."
     added = {event["details"]["rater"]: event["details"]["simulated"] for event in records.events("rater added")}
@@ -133,3 +134,7 @@ def exclusions(records: Records) -> Iterator[str]:
     ]
     for found in differences(records.exclusions, recorded, "exclusions.jsonl"):
         yield f"{found} in the audit trail."
+    blind = Standing(row for row in records.exclusions if not row["after_unsealing"])
+    assigned = {row["rater"] for row in records.layouts}
+    for rater in sorted((records.left_out & assigned) - {row["rater"] for row in blind}):
+        yield f"Rater {rater} is left out for withdrawing, but was not excluded before unsealing."

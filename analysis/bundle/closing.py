@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from analysis.bundle.records import FORMAT, EventRow, JudgmentRow, LayoutRow, lines
+from analysis.bundle.records import EventRow, JudgmentRow, LayoutRow, lines
 from analysis.canonical import canonical, sha256
+from analysis.method import Method
 
 
 def closing_record(
+    closing_format: int,
+    method: Method,
     fingerprint: str,
     unsealing: EventRow,
     raters: Sequence[Mapping[str, Any]],
@@ -15,8 +18,8 @@ def closing_record(
     judgments: Sequence[JudgmentRow],
 ) -> dict[str, Any]:
     """The audit trail up to the unsealing holds every blind exclusion, so its hash covers them too."""
-    return {
-        "format": FORMAT,
+    record = {
+        "format": closing_format,
         "manifest_sha256": fingerprint,
         "unsealed_at": unsealing["time"],
         "audit": {"events": unsealing["number"], "hash": unsealing["hash"]},
@@ -24,6 +27,7 @@ def closing_record(
         "layouts_sha256": sha256(lines(layouts)),
         "judgments_sha256": sha256(lines(judgments)),
     }
+    return record if closing_format == 1 else record | {"method": method}
 
 
 def background_text(specialty: str, experience: str) -> str:

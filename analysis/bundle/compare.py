@@ -3,40 +3,29 @@
 import math
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 RELATIVE, ABSOLUTE = 1e-6, 1e-9  # sums run in another order on other processors and NumPy releases
-PROSE = re.compile(r"\b(notes?|sentence|plan_sentences|description|deviations|finding|step|reason)\b")
 
 
-class Difference(NamedTuple):
-    path: str
-    words: str
-    of_form: bool = False  # a field that the stored value lacks, or other wording: what a later release may change
-
-    def __str__(self) -> str:
-        return f"{self.path} {self.words}"
-
-
-def differences(stored: Any, computed: Any, path: str = "") -> Iterator[Difference]:
-    of_form = bool(PROSE.search(path))
+def differences(stored: Any, computed: Any, path: str = "") -> Iterator[str]:
     if isinstance(stored, dict) and isinstance(computed, dict):
         for key in computed | stored:
             inner = f"{path}.{key}" if path else key
             if key not in stored:
-                yield Difference(inner, "is missing", of_form=True)
+                yield f"{inner} is missing"
             elif key not in computed:
-                yield Difference(inner, "does not follow from the records", of_form)
+                yield f"{inner} does not follow from the records"
             else:
                 yield from differences(stored[key], computed[key], inner)
     elif isinstance(stored, list) and isinstance(computed, list):
         if len(stored) != len(computed):
-            yield Difference(path, f"has {len(stored)} entries, but the records give {len(computed)}", of_form)
+            yield f"{path} has {len(stored)} entries, but the records give {len(computed)}"
         else:
             for index, pair in enumerate(zip(stored, computed, strict=True)):
                 yield from differences(*pair, f"{path}[{index}]")
     elif not _same(stored, computed, path):
-        yield Difference(path, f"is {stored!r:.120}, but the records give {computed!r:.120}", of_form)
+        yield f"{path} is {stored!r:.120}, but the records give {computed!r:.120}"
 
 
 def _same(stored: Any, computed: Any, path: str) -> bool:

@@ -10,8 +10,9 @@ from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
 from analysis.canonical import canonical
+from analysis.errors import InputError
+from analysis.method import Circumstance
 
-FORMAT = 1
 SEAL, CLOSING = "seal", "closing"  # the two receipts
 exact = with_config(ConfigDict(extra="forbid", strict=True, allow_inf_nan=False))
 
@@ -92,6 +93,19 @@ ROWS: dict[str, Any] = {
     "exclusions": ExclusionRow,
     "audit": EventRow,
 }
+# The rows of each file, by the format of the closing record that pins them. A released format never changes, so a row
+# that gains a field is a new type, under a new format.
+ROWS_BY_FORMAT: dict[int, dict[str, Any]] = {1: ROWS, 2: ROWS}
+CLOSING_FORMAT = max(ROWS_BY_FORMAT)
+
+
+def require_known(name: str, given: Any, newest: int) -> int:
+    """The format that a file gives for itself, if this release can read it."""
+    if type(given) is not int or given < 1:
+        raise InputError(f"{name} is in no format that clinstudy has written.")
+    if given > newest:
+        raise InputError(f"{name} was written by a newer clinstudy. Upgrade to verify it.")
+    return given
 
 
 @dataclass(frozen=True)
@@ -117,6 +131,28 @@ class Records:
 
     def events(self, action: str) -> list[EventRow]:
         return [event for event in self.audit if event["action"] == action]
+
+    @cached_property
+    def left_out(self) -> set[int]:
+        """The raters who withdrew before unsealing, and were promised that their ratings are then left out."""
+        return withdrawn_raters(self.manifest["spec"], self.audit[: self.closing["audit"]["events"]])
+
+    @cached_property
+    def raters(self) -> list[dict[str, Any]]:
+        """The closing record's entries, without those left out."""
+        return [rater for rater in self.closing["raters"] if rater["number"] not in self.left_out]
+
+    @property
+    def circumstances(self) -> set[Circumstance]:
+        """What a correction that concerns only some studies may ask about this one."""
+        return {"withdrawal"} if self.left_out else set()
+
+
+def withdrawn_raters(spec: Mapping[str, Any], events: Iterable[EventRow]) -> set[int]:
+    """Who withdrew in these events, if the consent says that a withdrawing rater's judgments are excluded."""
+    if spec["consent"]["on_withdrawal"] != "exclude":
+        return set()
+    return {event["details"]["rater"] for event in events if event["action"] == "rater withdrew"}
 
 
 def lines(rows: Iterable[Mapping[str, Any]]) -> bytes:

@@ -11,8 +11,12 @@ from analysis.bundle.answers import Showing, Standing, openings, showings
 from analysis.bundle.archive import trace_hashes
 from analysis.bundle.passages import probes_on_passages
 from analysis.bundle.records import Records, target_of
+from analysis.errors import InputError
 from analysis.formatting import format_counts
 from analysis.judgments import Judgments, from_rows
+from analysis.manifest import method_of
+from analysis.method import HISTORY, current_method
+from analysis.plan import Plan
 from analysis.record import Record
 from analysis.report.numbers import counted
 from analysis.results import analyze, plain
@@ -35,8 +39,18 @@ def analyze_records(
     if record.generation and len(records.manifest["models"]) == 1 and (traces := trace_hashes(records.manifest)):
         trace = read_trace(traces[0])  # only traces hold the peak layer, and one model's all have the same
         record.generation.peak_layer = trace.peak_layer if trace.labels else None
-    results = analyze(table, records.manifest["spec"]["plan"], record)
-    return Analysis(table, results | {"probes_on_passages": plain(probes_on_passages(records, read_trace))})
+    results = analyze(table, sealed_plan(records), record)
+    results["probes_on_passages"] = plain(probes_on_passages(records, read_trace))
+    results |= {"release": current_method()["release"], "sealed_method": method_of(records.manifest)}
+    return Analysis(table, results)
+
+
+def sealed_plan(records: Records) -> Plan:
+    """Sealing spells every test out, so that no later release's defaults can choose one."""
+    plan = Plan.model_validate(records.manifest["spec"]["plan"])
+    if not plan.is_explicit():
+        raise InputError("The manifest's plan does not spell out its tests.")
+    return plan
 
 
 def tabulate(records: Records, names: Mapping[int, str] | None = None) -> tuple[Judgments, Record]:
@@ -55,6 +69,7 @@ def tabulate(records: Records, names: Mapping[int, str] | None = None) -> tuple[
             {key: row[key] for key in ("case", "reason", "author", "after_unsealing")}
             | {"rater": None if row["rater"] is None else labels[row["rater"]]}
             for row in Standing(records.exclusions)
+            if row["rater"] not in records.left_out
         ],
         "repeats": list(_repeats(shown, labels)),
         "deviations": _deviations(records, labels),
@@ -135,7 +150,7 @@ def _raters(records: Records, labels: Mapping[int, str]) -> list[Row]:
     return [
         {"name": labels[rater["number"]], "simulated": rater["simulated"], "assigned": rater["cases"] * per_case}
         | json.loads(opened.get(rater["background"], "{}"))
-        for rater in records.closing["raters"]
+        for rater in records.raters
     ]
 
 
@@ -209,11 +224,22 @@ def _generation(manifest: Row) -> Row:
 def _deviations(records: Records, labels: Mapping[int, str]) -> list[str]:
     found = [
         f"{labels[rater['number']]} {'withdrew' if rater['state'] == 'withdrawn' else 'was replaced'} before unsealing."
-        for rater in records.closing["raters"]
+        for rater in records.raters
         if rater["state"] != "active"
     ]
+    if records.left_out:
+        found.append(
+            f"{counted(len(records.left_out), 'rater')} withdrew before unsealing. As the consent promised, their"
+            " ratings are in no table."
+        )
     if reopened := len(records.events("rating reopened")):
         found.append(f"Rating was closed and then reopened {counted(reopened, 'time')}, while still blind.")
     if lifted := sum(row["lifted"] for row in records.exclusions):
         found.append(f"Exclusions that were made and then taken back: {lifted:,}.")
+    sealed = method_of(records.manifest)
+    found += [
+        f"The method was corrected after the study was sealed with release {sealed['release']}. {correction.reason}"
+        for correction in HISTORY.since(sealed["version"], records.circumstances)
+        if correction.changed
+    ]
     return found

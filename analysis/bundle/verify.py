@@ -8,6 +8,7 @@ from typing import IO
 from analysis.bundle import checks
 from analysis.bundle.answers import openings
 from analysis.bundle.archive import (
+    BUNDLE_FORMAT,
     FINGERPRINTED,
     INDEX,
     RECORD_FILES,
@@ -20,19 +21,22 @@ from analysis.bundle.archive import (
     trace_file,
     trace_hashes,
 )
-from analysis.bundle.compare import differences
-from analysis.bundle.records import CLOSING, FORMAT, SEAL, Records
+from analysis.bundle.records import CLOSING, SEAL, Records, require_known
+from analysis.bundle.reproduction import Corrected, compare_results
 from analysis.bundle.tabulate import Analysis, analyze_records
 from analysis.canonical import sha256
 from analysis.errors import InputError
+from analysis.manifest import method_of
+from analysis.method import HISTORY, current_method
 from analysis.report.numbers import counted
-from analysis.results import FORMAT_VERSION
 from analysis.scores import IMPORTED
 from analysis.traces import Trace
 
 # What records of the wrong shape raise. A stranger's bundle may hold anything, and must fail, not crash.
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
+REPRODUCTION = "The results follow from the records"
 ALWAYS_UNPROVEN = (
+    "The sentences and notes in results.json. Wording is not compared: --out writes it afresh.",
     "That a trace came from the named model. Scores are rederived from traces, and no model is run.",
     "Who the raters were, and that nobody with the database, the shell or a memory of the draft broke the blind.",
     "That this was the only study sealed. Only the registry shows how many receipts were lodged.",
@@ -45,6 +49,7 @@ class Verdict:
     fingerprints: dict[str, str] = field(default_factory=dict)  # the bundle's own, by receipt
     notes: list[str] = field(default_factory=list)
     unproven: list[str] = field(default_factory=list)
+    corrected: list[Corrected] = field(default_factory=list)  # where a later method explains a difference
     analysis: Analysis | None = None  # as recomputed
 
     @property
@@ -52,8 +57,22 @@ class Verdict:
         return [problem for problems in self.checks.values() for problem in problems]
 
     @property
+    def superseded(self) -> list[Corrected]:
+        """The bundle's own results that a correction has changed or removed, without those that are merely new."""
+        return [each for each in self.corrected if each.kind != "added"]
+
+    @property
+    def records_intact(self) -> bool:
+        """This verdict owes nothing to any statistic."""
+        return not any(problems for title, problems in self.checks.items() if title != REPRODUCTION)
+
+    @property
+    def results_reproduced(self) -> bool:
+        return self.checks.get(REPRODUCTION) == []
+
+    @property
     def verified(self) -> bool:
-        return not self.problems
+        return self.records_intact and self.results_reproduced
 
 
 def verify(
@@ -91,7 +110,7 @@ class _Verification:
         self.check("Exclusions match the audit trail", lambda: checks.exclusions(records))
         if self.authority or records.events("timestamped"):
             self.check("Timestamps are signed, and of these fingerprints", self.timestamps)
-        self.check("The results follow from the records", self.results)
+        self.check(REPRODUCTION, self.results)
         if self.verdict.verified:
             self.verdict.unproven[:0] = self.unproven()
         return self.verdict
@@ -121,14 +140,13 @@ class _Verification:
             except InputError as error:
                 yield str(error)
         index = self.archive.json(INDEX)
-        if index["format"] > FORMAT:
-            raise InputError("The bundle is in a newer format. Upgrade clinstudy to verify it.")
+        bundle_format = require_known(INDEX, index["format"], BUNDLE_FORMAT)
         listed = index["files"]
         yield from (f"{name} is missing." for name in listed if name not in self.archive.copies)
         for name, found in self.hashes.items():
             if found != listed.get(name):
                 yield f"{name} has been changed." if name in listed else f"{name} has been added."
-        if self.archive.read(INDEX) != index_of(listed):
+        if self.archive.read(INDEX) != index_of(listed, bundle_format):
             yield f"{INDEX} has been changed."
 
     def receipts(self) -> Iterator[str]:
@@ -141,8 +159,6 @@ class _Verification:
         for name, content in record_files(self.records).items():
             if sha256(content) != self.hashes[name]:
                 yield f"{name} is not in canonical form."
-        if {self.records.manifest["format"], self.records.closing["format"]} != {FORMAT}:
-            yield "The manifest or the closing record is in a format that this release does not know."
 
     def members(self) -> Iterator[str]:
         pinned = {trace_file(each): each for each in trace_hashes(self.records.manifest)}
@@ -180,25 +196,22 @@ class _Verification:
                 )
 
     def results(self) -> Iterator[str]:
-        stored = self.archive.json(RESULTS)
-        self.verdict.analysis = analyze_records(self.records, self.trace)
-        version = stored["format_version"]
-        older = type(version) is int and 1 <= version < FORMAT_VERSION
-        if type(version) is int and version > FORMAT_VERSION:
-            raise InputError(f"{RESULTS} was written by a newer clinstudy. Upgrade to verify it.")
-        excused = []
-        for found in differences(
-            stored, self.verdict.analysis.results | ({"format_version": version} if older else {})
-        ):
-            if older and found.of_form:
-                excused.append(found.path)
-            else:
-                yield f"{RESULTS}: {found}."
-        if excused:
-            self.verdict.unproven.append(
-                f"{counted(len(excused), 'field')} that an earlier release left out of {RESULTS} or worded otherwise,"
-                f" such as {', '.join(excused[:5])}. Read today's with --out."
-            )
+        records, stored = self.records, self.archive.json(RESULTS)
+        version = require_known(RESULTS, stored["format_version"], HISTORY.version)
+        sealed, now = method_of(records.manifest), current_method()
+        self.verdict.notes.append(
+            f"Sealed with release {sealed['release']} (method {sealed['version']}). The bundle's results are by method"
+            f" {version}, and were recomputed with release {now['release']} (method {now['version']})."
+        )
+        # Otherwise a forger could claim an old method, and with it every correction since.
+        if version < max(sealed["version"], method_of(records.closing)["version"]):
+            raise InputError(f"{RESULTS} claims method {version}, which is older than the study's own records.")
+        self.verdict.analysis = analyze_records(records, self.trace)
+        recomputed = self.verdict.analysis.results | {"format_version": version}
+        found = compare_results(stored, recomputed, HISTORY, HISTORY.since(version, records.circumstances))
+        self.verdict.corrected = found.corrected
+        for failure in found.failures:
+            yield f"{RESULTS}: {failure}."
 
     def unproven(self) -> Iterator[str]:
         records, own = self.records, self.verdict.fingerprints
@@ -216,7 +229,14 @@ class _Verification:
             " never changes the primary result."
         )
         if erased := len(checks.salted_hashes(records) - openings(records).keys()):
-            yield f"What stood in the comments and backgrounds that have been erased or left out ({erased:,})."
+            yield f"What stood in the comments and backgrounds that were replaced, erased or left out ({erased:,})."
+        if self.verdict.superseded:
+            yield (
+                "That the bundle's values of the corrected results are what the earlier method gave. Rely on the"
+                " recomputed ones."
+            )
+        if records.left_out:
+            yield f"Why {counted(len(records.left_out), 'rater')} withdrew, and how their ratings would have counted."
         if IMPORTED in records.manifest["predictors"]:
             yield "How the imported scores were made. They were sealed as given, with no trace to rederive them from."
         yield from ALWAYS_UNPROVEN

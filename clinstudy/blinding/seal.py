@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from analysis.canonical import canonical, sha256
 from analysis.errors import InputError
-from analysis.manifest import FORMAT, case_entry, rank_predictors, response_entry
+from analysis.manifest import RECEIPT_FORMAT, case_entry, manifest_heading, rank_predictors, response_entry
 from analysis.plan import Plan, resolve_plan
 from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB, PROBE_PREFIX
 from clinstudy.blinding import audit, review
@@ -93,7 +93,7 @@ def build_manifest(study: Study, secret: str) -> dict[str, Any]:
     roles = [condition.model_dump() | {"role": spec.role_of(condition)} for condition in spec.conditions]
     events, head = audit.head(study)
     return {
-        "format": FORMAT,
+        **manifest_heading(),
         "study": study.slug,
         "secret": secret,
         "spec": spec.with_changes(plan=plan.model_dump(), conditions=roles).model_dump(mode="json"),
@@ -145,7 +145,7 @@ def receipt(study: Study) -> dict[str, Any]:
     """What an admin lodges with a registry before rating starts. It holds nothing secret."""
     require(study, SEALED, UNSEALED)
     return {
-        "format": FORMAT,
+        "format": RECEIPT_FORMAT,
         "receipt": "seal",
         "study": study.slug,
         "sealed_at": study.events.get(action="sealed").time,

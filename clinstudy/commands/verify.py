@@ -3,12 +3,14 @@
 import argparse
 import json
 import re
+from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from analysis.errors import InputError
 
 if TYPE_CHECKING:
+    from analysis.bundle.reproduction import Corrected
     from analysis.bundle.verify import Verdict
 
 SHOWN_PER_CHECK = 10
@@ -37,8 +39,9 @@ def run(args: argparse.Namespace) -> None:
     with args.bundle.open("rb") as source:
         verdict = verify(source, fingerprints, args.authority.read_bytes() if args.authority else b"")
     if args.json:
-        fields = ("verified", "fingerprints", "checks", "notes", "unproven")
-        print(json.dumps({name: getattr(verdict, name) for name in fields}, indent=1))
+        fields = ("verified", "records_intact", "results_reproduced", "fingerprints", "checks", "notes", "unproven")
+        corrected = [each._asdict() for each in verdict.corrected]
+        print(json.dumps({name: getattr(verdict, name) for name in fields} | {"corrected": corrected}, indent=1))
     else:
         print(*map(printable, describe(verdict)), sep="\n")
     if not verdict.verified:
@@ -67,11 +70,9 @@ def read_fingerprint(given: str) -> str:
 def describe(verdict: "Verdict") -> list[str]:
     lines = []
     for title, problems in verdict.checks.items():
-        lines += [f"{'FAILED' if problems else 'ok':<7}{title}", *(f"{'':9}{p}" for p in problems[:SHOWN_PER_CHECK])]
-        if len(problems) > SHOWN_PER_CHECK:
-            lines.append(f"{'':9}... and {len(problems) - SHOWN_PER_CHECK:,} more, which --json lists.")
+        lines += [f"{'FAILED' if problems else 'ok':<7}{title}", *_first_few(problems)]
     lines += ["", *(f"{kind.title() + ' fingerprint':<21}{value}" for kind, value in verdict.fingerprints.items())]
-    lines += verdict.notes
+    lines += [*verdict.notes, *_corrections(verdict.superseded)]
     if verdict.verified and verdict.analysis:
         results = verdict.analysis.results
         lines += ["", f"Primary result: {results['primary']['sentence']}"]
@@ -79,8 +80,37 @@ def describe(verdict: "Verdict") -> list[str]:
             lines.append(
                 f"This is no finding about clinicians. The study has simulated raters: {', '.join(simulated)}."
             )
-        lines += ["", "Not proven:", *(f"- {each}" for each in verdict.unproven), "", "The bundle verifies."]
-    return lines
+        lines += ["", "Not proven:", *(f"- {each}" for each in verdict.unproven)]
+    lines += ["", *_verdicts(verdict)]
+    return [*lines, "The bundle verifies."] if verdict.verified else lines
+
+
+def _first_few(entries: list[str]) -> list[str]:
+    shown = entries[:SHOWN_PER_CHECK]
+    if len(entries) > SHOWN_PER_CHECK:
+        shown.append(f"... and {len(entries) - SHOWN_PER_CHECK:,} more, which --json lists.")
+    return [f"{'':9}{entry}" for entry in shown]
+
+
+def _corrections(corrected: list["Corrected"]) -> list[str]:
+    """Both values of each result that a later method changed."""
+    from analysis.bundle.reproduction import brief
+
+    by_correction = defaultdict(list)
+    for each in corrected:
+        now = "no longer reported" if each.kind == "removed" else f"now {brief(each.recomputed)}"
+        values = f"{each.result}: {brief(each.stored)} in the bundle, {now}"
+        by_correction[f"Corrected in method {each.version}: {each.reason}"].append(values)
+    return [line for heading, entries in by_correction.items() for line in ("", heading, *_first_few(entries))]
+
+
+def _verdicts(verdict: "Verdict") -> list[str]:
+    records = "The records are intact." if verdict.records_intact else "The records are NOT intact."
+    if not verdict.results_reproduced:
+        return [records, "The results are NOT reproduced."]
+    if verdict.superseded:
+        return [records, f"The results are reproduced, apart from those corrected since ({len(verdict.superseded):,})."]
+    return [records, "The results are reproduced."]
 
 
 def printable(line: str) -> str:

@@ -6,12 +6,14 @@ from typing import Any
 from django.db.models import Count, Q
 
 from analysis.bundle.closing import closing_record
-from analysis.bundle.records import CLOSING, FORMAT, SEAL
-from analysis.canonical import canonical, salted, sha256
+from analysis.bundle.records import CLOSING, CLOSING_FORMAT, SEAL, withdrawn_raters
+from analysis.canonical import canonical, sha256
 from analysis.errors import InputError
+from analysis.manifest import RECEIPT_FORMAT
+from analysis.method import current_method
 from clinstudy.blinding import seal
 from clinstudy.models import Study
-from clinstudy.results.records import background_of, judgment_rows, layout_rows, rows_of
+from clinstudy.results.records import background_hash, judgment_rows, layout_rows, rows_of
 from clinstudy.studies.states import UNSEALED, require
 
 
@@ -20,13 +22,21 @@ def closing_bytes(study: Study) -> bytes:
     require(study, UNSEALED)
     record = study.records.filter(name=CLOSING).first()
     if record is None:
-        (unsealing,) = rows_of("audit", study.events.filter(action="unsealed"))
-        closing = closing_record(study.fingerprint, unsealing, _raters(study), layout_rows(study), judgment_rows(study))
+        closing = _new_closing(study)
         record, _ = study.records.get_or_create(name=CLOSING, defaults={"content": canonical(closing)})
     return bytes(record.content)
 
 
-def _raters(study: Study) -> list[dict[str, Any]]:
+def _new_closing(study: Study) -> dict[str, Any]:
+    """It covers nothing that a rater who is left out gave, so that no bundle needs any of it to verify."""
+    (unsealing,) = rows_of("audit", study.events.filter(action="unsealed"))
+    withdrawals = rows_of("audit", study.events.filter(action="rater withdrew", number__lt=unsealing["number"]))
+    left_out = withdrawn_raters(json.loads(study.spec_json), withdrawals)
+    rows = (_raters(study, left_out), layout_rows(study), judgment_rows(study, CLOSING_FORMAT, left_out))
+    return closing_record(CLOSING_FORMAT, current_method(), study.fingerprint, unsealing, *rows)
+
+
+def _raters(study: Study, left_out: set[int]) -> list[dict[str, Any]]:
     """A rater's row can still change after unsealing, so the record keeps what the analysis needs of it."""
     scored = Q(assignments__active=True, assignments__repeat=False, assignments__case__practice=False)
     return [
@@ -35,7 +45,7 @@ def _raters(study: Study) -> list[dict[str, Any]]:
             "simulated": rater.simulated,
             "state": rater.state,
             "cases": rater.cases,
-            "background": salted(given["salt"], given["text"]) if (given := background_of(rater)) else None,
+            "background": None if rater.number in left_out else background_hash(rater),
         }
         for rater in study.raters.annotate(cases=Count("assignments", filter=scored)).order_by("number")
     ]
@@ -45,7 +55,7 @@ def closing_receipt(study: Study) -> dict[str, Any]:
     """What an admin lodges beside the seal's receipt. Asking again gives the same one."""
     content = closing_bytes(study)
     return {
-        "format": FORMAT,
+        "format": RECEIPT_FORMAT,
         "receipt": CLOSING,
         "study": study.slug,
         "unsealed_at": json.loads(content)["unsealed_at"],

@@ -10,6 +10,7 @@ from typing import Any
 from analysis.bundle.answers import Showing, showings
 from analysis.bundle.tabulate import Analysis, analyze_records
 from analysis.exports import JUDGMENTS, export_file, export_names
+from analysis.method import HISTORY
 from analysis.traces import Trace
 from clinstudy.models import Study
 from clinstudy.results.closing import closing_bytes
@@ -64,9 +65,9 @@ class Opened:
 
 
 def edition(study: Study) -> str:
-    """Changes with every exclusion, erasure and timestamp, because each is an event in the audit trail."""
+    """Changes with every exclusion, erasure and timestamp, because each is an event, and with the method."""
     last = study.events.exclude(action=EXPORTED).latest("number")
-    return f"{last.hash}:{study.raters.filter(erased=True).count()}"
+    return f"{last.hash}:{study.raters.filter(erased=True).count()}:{HISTORY.version}"
 
 
 def opened(study: Study) -> Opened:

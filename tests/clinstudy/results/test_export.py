@@ -81,7 +81,7 @@ def test_a_study_whose_raters_came_and_went_verifies():
     assert (table.questions, results["question"]) == (["clear", "overall"], "clear")
     assert results["deviations"][-2:] == [
         "Rater 2 was replaced before unsealing.",
-        "Rater 3 withdrew before unsealing.",
+        "1 rater withdrew before unsealing. As the consent promised, their ratings are in no table.",
     ]
     assert table.text["comment"].values == [""]
 

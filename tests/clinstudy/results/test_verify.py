@@ -3,15 +3,16 @@ import subprocess
 import sys
 import zipfile
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from analysis.bundle import verify as verifying
 from analysis.canonical import sha256
 from analysis.errors import InputError
+from analysis.method import HISTORY
 from clinstudy.blinding.exclusions import exclude
 from tests.clinstudy.factories import ACTOR
 from tests.clinstudy.results import studies
@@ -160,11 +161,14 @@ def test_words_cannot_be_hidden_in_a_salt(members):
     assert verdict_on(forged).problems == ["erasable.jsonl holds a salt that is not 32 characters long."]
 
 
-def places(value):
+def places(value, name=""):
+    """Everything but wording."""
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        yield value, key
-        if isinstance(item, dict | list):
-            yield from places(item)
+        inner = f"{name}.{key}" if isinstance(value, dict) else name
+        if not HISTORY.is_wording(inner):
+            yield value, key
+            if isinstance(item, dict | list):
+                yield from places(item, inner)
 
 
 @quick
@@ -190,23 +194,38 @@ def test_rounding_on_another_machine_is_tolerated(members):
     assert verdict_on(reindexed(edited(members, "results.json", round_off))).problems == []
 
 
-def test_a_later_release_excuses_new_fields_and_wording_but_no_number(members, monkeypatch):
-    def earlier(results):
-        del results["trend"], results["primary"]["cases"]
-        results["primary"]["sentence"] = "In other words."
+def test_the_two_verdicts_are_apart(members):
+    def verdicts(bundle):
+        verdict = verdict_on(bundle)
+        return verdict.records_intact, verdict.results_reproduced
 
-    monkeypatch.setattr(verifying, "FORMAT_VERSION", verifying.FORMAT_VERSION + 1)
-    old = edited(members, "results.json", earlier)
-    verdict = verdict_on(reindexed(old))
-    assert verdict.problems == []
-    assert "primary.cases, primary.sentence, trend" in verdict.unproven[-1]
-    (problem,) = verdict_on(reindexed(edited(old, "results.json", lambda r: r["primary"].update(p=1e-12)))).problems
-    assert problem.startswith("results.json: primary.p is 1e-12, but the records give")
+    assert verdicts(pack(members)) == (True, True)
+    assert verdicts(reindexed(edited(members, "results.json", lambda r: r["primary"].update(p=1e-12)))) == (True, False)
+    assert verdicts(reindexed(reanalysed(edited(members, "judgments.jsonl", flip_a_choice)))) == (False, True)
 
 
-def test_a_bundle_of_the_first_release_still_verifies():
-    """If this fails, results have gained a field or changed a word: raise analysis.results.FORMAT_VERSION."""
-    assert verdict_on((Path(__file__).parent / "format-1.zip").read_bytes()).problems == []
+def test_wording_is_not_verified(members):
+    def reword(results):
+        results["primary"]["sentence"] = results["judgment_flow"][0]["step"] = "In other words."
+        del results["plan_sentences"], results["preference"][0]["note"]
+
+    assert verdict_on(reindexed(edited(members, "results.json", reword))).problems == []
+
+
+def test_the_method_is_sealed_and_results_cannot_claim_an_older_one(members):
+    method = {"version": HISTORY.version, "release": version("clinstudy")}
+    assert json.loads(members["manifest.json"])["method"] == json.loads(members["closing.json"])["method"] == method
+    older = edited(members, "results.json", lambda r: r.update(format_version=1))
+    assert verdict_on(reindexed(older)).problems == [
+        "results.json claims method 1, which is older than the study's own records."
+    ]
+
+
+@pytest.mark.parametrize("name", ["manifest.json", "closing.json", "results.json"])
+def test_a_record_from_a_later_release_asks_for_an_upgrade(members, name):
+    field = "format_version" if name == "results.json" else "format"
+    later = edited(members, name, lambda record: record.update({field: record[field] + 1}))
+    assert verdict_on(reindexed(later)).problems == [f"{name} was written by a newer clinstudy. Upgrade to verify it."]
 
 
 @pytest.mark.parametrize(
@@ -238,6 +257,7 @@ def test_the_command_takes_receipts_needs_no_django_and_exits_non_zero(members, 
     spaced = f"{seal[:32]} {seal[32:]}".upper()
     good = run("--fingerprint", spaced, "--receipt", tmp_path / "receipt.json", "--out", tmp_path / "out")
     assert (good.returncode, good.stdout.splitlines()[-1]) == (0, "The bundle verifies."), good.stderr
+    assert good.stdout.splitlines()[-3:-1] == ["The records are intact.", "The results are reproduced."]
     assert "Rater 3 (simulated)" in good.stdout
     assert (tmp_path / "out" / "results.json").read_bytes() == members["results.json"]
     (tmp_path / "b.zip").write_bytes(pack(members | {"\x1b[2J\nok": b""}))
