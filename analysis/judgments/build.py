@@ -1,7 +1,7 @@
 """From a file or from rows to a checked table."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count, islice
 from typing import Any
@@ -14,22 +14,43 @@ from analysis.judgments.table import CHOICES, OPTIONAL_TEXT, REQUIRED, Coded, Ju
 from analysis.plan import ALL, DEFAULT_QUESTION, alphabetical
 from analysis.report.spreadsheet import restored
 from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB
-from analysis.tables import LARGE, Source, Table, cell_text, name_key, open_table, valid_text
-from analysis.tables.cells import LARGEST_NUMBER
+from analysis.tables import LARGE, Notify, Source, Table, cell_text, id_key, ignore, name_key, open_table, valid_text
+from analysis.tables.cells import LARGEST_NUMBER, SPREADSHEET_ERRORS, shown
 
 TEXT = (*REQUIRED, *OPTIONAL_TEXT, "score_name")
 NUMBERS = ("left_score", "right_score", "seconds")
 PREFIXES = ("left_score.", "right_score.", "left_format.", "right_format.")
 MAX_CONDITIONS, MAX_QUESTIONS, MAX_RATERS, MAX_NUMBER_COLUMNS = 64, 50, 10_000, 200
 CHUNK_ROWS = 2048
-NO = {"", "no", "n", "false", "f", "0", "0.0", "na", "n/a", "#n/a", "nan", "none", "null", "included", "–", "—"}
-YES = {"yes", "y", "true", "t", "1", "1.0", "x", "simulated"}
+EXCLUSIONS = ("excluded", "excluded_after")
+# A study's reason that is one of these is reworded in its results, which `verify` recomputes. So this set is fixed.
+REWORDED = {"", "no", "n", "false", "f", "0", "0.0", "na", "n/a", "#n/a", "nan", "none", "null", "included", "–", "—"}
+# A spreadsheet writes FALSE and TRUE into a CSV file in its user's language.
+NO = REWORDED | {
+    "0,0", "0.00", "0,00", "<na>", "nil", ".", "−", "include", "notexcluded", "keep", "kept", "retain", "retained",
+    "ok", "valid", "nein", "falsch", "#nv", "non", "faux", "falso", "não", "nao", "nee", "onwaar", "nej", "nei",
+    "falsk", "falskt", "usann", "ei", "epätosi", "nie", "fałsz", "ne", "nepravda", "nem", "hamis", "hayır", "нет",
+    "ложь", "否", "いいえ",
+}  # fmt: skip
+YES = {
+    "yes", "y", "true", "t", "1", "1.0", "x", "simulated",
+    "ja", "wahr", "oui", "vrai", "sí", "sì", "si", "sim", "verdadero", "verdadeiro", "vero", "waar",
+}  # fmt: skip
 Where = Callable[[int, str], str]
 
 
-def read_judgments(source: Source) -> Judgments:
-    """Reads CSV, xlsx or JSONL, from a path or a binary file."""
-    with open_table(source, REQUIRED, (*TEXT[len(REQUIRED) :], *NUMBERS), prefixes=PREFIXES, limits=LARGE) as table:
+def read_judgments(source: Source, notify: Notify = ignore) -> Judgments:
+    """Reads CSV, xlsx or JSONL, from a path or a binary file. `notify` hears of unused columns and excluded rows."""
+    with open_table(
+        source,
+        REQUIRED,
+        (*TEXT[len(REQUIRED) :], *NUMBERS),
+        prefixes=PREFIXES,
+        numbers=(*NUMBERS, *PREFIXES),
+        lenient=("comment", "source", "simulated", *EXCLUSIONS),
+        limits=LARGE,
+        notify=notify,
+    ) as table:
         columns, lines, rows = _Columns(), [], table.rows()
         _within(len(table.columns) - len(TEXT), MAX_NUMBER_COLUMNS, "columns of scores and formats", table.name)
         while chunk := list(islice(rows, CHUNK_ROWS)):
@@ -39,7 +60,33 @@ def read_judgments(source: Source) -> Judgments:
                 if name in table.found:
                     columns.add(name, values if name in TEXT else _numbers(table, name, values, numbers))
     line = np.concatenate(lines or [np.zeros(0, int)])
-    return columns.build(len(line), lambda row, column: table.where(int(line[row]), column), table.name, _file_text)
+
+    def where(row: int, column: str) -> str:
+        return table.where(int(line[row]), column)
+
+    columns.merge_ids()
+    judgments = columns.build(len(line), where, table.name, _file_text)
+    for name in EXCLUSIONS:
+        _check_exclusions(judgments.text[name], name, where, notify)
+    return judgments
+
+
+def _check_exclusions(column: Coded, name: str, where: Where, notify: Notify) -> None:
+    """Any text is a reason, so a word for "no" that NO lacks would exclude its rows unnoticed."""
+    for error in SPREADSHEET_ERRORS.intersection(column.values):
+        cause = f"the cell holds a spreadsheet's error, {error}. Give a reason, or empty it."
+        _refuse(column.codes == column.values.index(error), where, name, cause)
+    counts = Counter(dict(zip(column.values, np.bincount(column.codes).tolist(), strict=True)))
+    del counts[""]
+    reasons = ", ".join(f"{shown(reason)} ({rows:,})" for reason, rows in counts.most_common(5))
+    reasons += ", ..." if len(counts) > 5 else ""
+    if len(column.codes) > 1 and counts.total() == len(column.codes):
+        raise InputError(
+            f"{where(0, name)}: every row has a reason to be excluded: {reasons}."
+            " Empty this cell in the rows that count."
+        )
+    if counts:
+        notify(f"Rows with a reason under {name!r}: {reasons}. They are taken as excluded.")
 
 
 def from_rows(rows: Iterable[Mapping[str, Any]], primary_predictor: str | None = None) -> Judgments:
@@ -69,13 +116,18 @@ def _numbers(table: Table, column: str, cells: Sequence[str], lines: Sequence[in
 
 def _file_text(column: str, text: str) -> str:
     # The column is meant for a reason, but people also fill it with FALSE or "no".
-    return "" if column.startswith("excluded") and name_key(text) in NO else restored(text)
+    return "" if column in EXCLUSIONS and name_key(text) in NO else restored(text)
 
 
 def _value_text(column: str, value: Any) -> str:
     """The text that a written file gives back."""
     text = re.sub(r"\r\n?", "\n", valid_text("" if value is False else cell_text(value))).strip()
-    return f"excluded ({text})" if column.startswith("excluded") and text and name_key(text) in NO else text
+    return as_reason(text) if column in EXCLUSIONS and name_key(text) in REWORDED else text
+
+
+def as_reason(text: str) -> str:
+    """Worded so that a file does not give it back as "not excluded"."""
+    return f"excluded ({text})" if text and name_key(text) in NO else text
 
 
 class _Columns:
@@ -84,6 +136,7 @@ class _Columns:
     def __init__(self) -> None:
         self.parts: dict[str, list[NDArray]] = defaultdict(list)
         self.seen: dict[str, dict[Any, int]] = defaultdict(lambda: defaultdict(count().__next__))
+        self.spellings: dict[str, dict[str, str]] = {}
 
     def add(self, name: str, values: Sequence[Any]) -> None:
         if name in TEXT:
@@ -91,11 +144,19 @@ class _Columns:
         else:
             self.parts[name].append(np.array(values, dtype=float))
 
+    def merge_ids(self) -> None:
+        """Where a file has both 1 and 1.0, they are the name 1."""
+        for names in (["case"], ["rater"], ["question"], ["left_condition", "right_condition"]):
+            present = {value for name in names for value in self.seen.get(name, ())}
+            merged = {value: key for value in present if (key := id_key(value)) != value and key in present}
+            self.spellings |= dict.fromkeys(names, merged)
+
     def build(self, size: int, where: Where, source: str, as_text: Callable[[str, Any], str]) -> Judgments:
         arrays = {name: np.concatenate(self.parts.pop(name)) for name in list(self.parts)}
         raw = {name: Coded(np.zeros(size, np.int32), [""] if size else []) for name in TEXT}
         for name, values in self.seen.items():
-            raw[name] = Coded(arrays.pop(name), [as_text(name, value) for value in values])
+            usual = self.spellings.get(name, {})
+            raw[name] = Coded(arrays.pop(name), [as_text(name, usual.get(value, value)) for value in values])
         text = _tidy(raw, where)
         _check(text, where, source)
         primary = _primary_name(raw["score_name"], where)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from analysis.judgments.build import EXCLUSIONS, as_reason
 from analysis.judgments.table import OPTIONAL_TEXT, REQUIRED, Coded, Judgments
 from analysis.report.spreadsheet import csv_bytes
 from analysis.scores import IMPORTED
@@ -20,6 +21,9 @@ def write_judgments(table: Judgments) -> bytes:
         for name in (*REQUIRED, *OPTIONAL_TEXT)
         if name in REQUIRED or table.text[name].filled().any()
     }
+    for name in columns.keys() & EXCLUSIONS:
+        codes, reasons = table.text[name]
+        columns[name] = Coded(codes, list(map(as_reason, reasons)))
     if not np.isnan(table.seconds).all():
         columns["seconds"] = table.seconds
     primary = table.primary_predictor

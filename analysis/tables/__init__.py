@@ -1,20 +1,24 @@
 """The one reader of users' tables: CSV, TSV, xlsx and JSONL, plain or gzipped, as people really save them."""
 
-from analysis.tables.cells import cell_text, name_key, parse_number, valid_text
+from analysis.tables.cells import Structured, cell_text, id_key, name_key, parse_number, valid_text
 from analysis.tables.files import LARGE, LIMITS, TEXTS, Limits, Source, check_xlsx_size, source_name
 from analysis.tables.jsonl import parse_json, read_jsonl
-from analysis.tables.table import Row, Table, open_table, read_table
+from analysis.tables.table import Notify, Row, Table, ignore, open_table, read_table
 
 __all__ = [
     "LARGE",
     "LIMITS",
     "TEXTS",
     "Limits",
+    "Notify",
     "Row",
     "Source",
+    "Structured",
     "Table",
     "cell_text",
     "check_xlsx_size",
+    "id_key",
+    "ignore",
     "name_key",
     "open_table",
     "parse_json",

@@ -16,6 +16,20 @@ _DECIMAL = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<group>[., '’])\d{3}((?P=group)\d{3})*((?!(?P=group))[.,]\d+)?")
 # One mark before exactly three digits: thousands in one country, a fraction in the next.
 EITHER_WAY = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
+_WHOLE = re.compile(r"(-?\d+)[.,]00?")
+# What a spreadsheet shows in place of a value. A CSV file has them in its author's language.
+SPREADSHEET_ERRORS = frozenset({
+    "#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#FIELD!", "#BLOCKED!",
+    "#CONNECT!", "#BUSY!", "#UNKNOWN!", "#GETTING_DATA", "#ERROR!", *(f"Err:{code}" for code in range(501, 541)),
+    "#NV", "#WERT!", "#BEZUG!", "#ZAHL!", "#VALEUR!", "#NOM?", "#NOMBRE!", "#N/D", "#¡VALOR!", "#¡REF!", "#¿NOMBRE?",
+    "#¡DIV/0!", "#¡NUM!", "#VALOR!", "#VALORE!", "#RIF!", "#NOME?", "#N/B", "#WAARDE!", "#VERW!", "#NAAM?",
+})  # fmt: skip
+
+
+class Structured(str):
+    """The JSON of a value that its file gave as a list or an object, and not as text."""
+
+    __slots__ = ()
 
 
 def valid_text(text: str) -> str:
@@ -28,6 +42,11 @@ def name_key(name: str) -> str:
     return _NAME_FILLER.sub("", unicodedata.normalize("NFKC", name)).casefold()
 
 
+def id_key(text: str) -> str:
+    """The same for 1 and 1.0, which is how pandas writes 1 in a column that has gaps. 1.1 and 1.10 stay apart."""
+    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+
+
 def cell_text(value: object) -> str:
     """A spreadsheet's or JSON's value as a CSV file would hold it, so that the id 1.0 is "1" in every format."""
     if isinstance(value, str):
@@ -36,8 +55,10 @@ def cell_text(value: object) -> str:
         return ""
     if isinstance(value, float):
         return "" if math.isnan(value) else repr(value).removesuffix(".0")
-    if isinstance(value, bool | list | dict):
-        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, bool):
+        return json.dumps(value)
+    if isinstance(value, list | dict):
+        return Structured(json.dumps(value, ensure_ascii=False))
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
     return str(value)
@@ -69,5 +90,5 @@ def ambiguous_number(text: str, where: str) -> InputError:
     whole, fraction = re.sub("[.,]", "", text), text.replace(",", ".")
     return InputError(
         f"{where}: {shown(text)} could mean {whole} or {fraction}. "
-        "Save the numbers with a decimal point and no thousands separator."
+        "Save the file as .xlsx, or with commas between the cells, a decimal point and no thousands separator."
     )

@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from difflib import get_close_matches
 from itertools import chain
 from typing import NamedTuple
 
@@ -22,7 +23,19 @@ class Match(NamedTuple):
 
 
 class Wanted:
-    def __init__(self, required: Iterable[Column], optional: Iterable[Column], prefixes: Iterable[str]) -> None:
+    """The columns that a caller asked for, as `open_table` describes them."""
+
+    def __init__(
+        self,
+        required: Iterable[Column],
+        optional: Iterable[Column],
+        prefixes: Iterable[str],
+        *,
+        verbatim: Iterable[str] = (),
+        numbers: Iterable[str] = (),
+        lenient: Iterable[str] = (),
+    ) -> None:
+        self.verbatim, self.lenient, self._numbers = frozenset(verbatim), frozenset(lenient), frozenset(numbers)
         groups = [[(c,) if isinstance(c, str) else c for c in columns] for columns in (required, optional)]
         self.required, self.optional = ([names[0] for names in group] for group in groups)
         self.prefixes = {name_key(prefix.removesuffix(".")): prefix.removesuffix(".") for prefix in prefixes}
@@ -37,6 +50,15 @@ class Wanted:
             column = f"{self.prefixes[name_key(stem)]}.{suffix}"
             return Match(column, 0, column)
         return self._names.get(name_key(heading))
+
+    def is_number(self, column: str) -> bool:
+        return column in self._numbers or f"{column.partition('.')[0]}." in self._numbers
+
+    def resembling(self, heading: str, found: Iterable[str]) -> str | None:
+        """The absent column that an unused heading may have been meant for."""
+        absent = {key: match.column for key, match in self._names.items() if match.column not in found}
+        close = get_close_matches(name_key(heading[:100]), absent, n=1, cutoff=0.75)
+        return absent[close[0]] if close else None
 
     def missing(self, headings: Iterable[str]) -> list[str]:
         found = {match.column for match in map(self.match, headings) if match}
@@ -75,3 +97,5 @@ class Grid:
     name: str
     unit: str = "row"
     delimiter: str = ""
+    # JSONL's keys outside the header, in order. More may turn up as the rows are read.
+    other_keys: dict[str, None] = field(default_factory=dict)

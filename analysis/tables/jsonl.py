@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from analysis.errors import InputError
-from analysis.tables.cells import cell_text, valid_text
+from analysis.tables.cells import Structured, cell_text, valid_text
 from analysis.tables.files import LIMITS, Limits, Source, lines, source_name, too_many_rows, unpacked
 from analysis.tables.header import Grid, Match, Wanted
 
@@ -76,11 +76,13 @@ def jsonl_grid(stream: IO[bytes], name: str, wanted: Wanted, limits: Limits) -> 
         raise wanted.no_header(name, [list(keys)])
     names = list(dict.fromkeys(match.name for match in keys.values() if match))
     header = {column: names[index] for column, index in wanted.positions(names, name).items()}
-    return Grid(list(header.values()), _rows(stream, name, wanted, limits, list(header)), name, unit="line")
+    other_keys = dict.fromkeys(key for key, match in keys.items() if not match or match.name not in header.values())
+    rows = _rows(stream, name, wanted, limits, list(header), other_keys)
+    return Grid(list(header.values()), rows, name, unit="line", other_keys=other_keys)
 
 
 def _rows(
-    stream: IO[bytes], name: str, wanted: Wanted, limits: Limits, header: list[str]
+    stream: IO[bytes], name: str, wanted: Wanted, limits: Limits, header: list[str], other_keys: dict[str, None]
 ) -> Iterator[tuple[int, list[str]]]:
     layouts: dict[tuple[str, ...], list[str | None]] = {}
     for number, record in _objects(stream, name, limits):
@@ -90,6 +92,17 @@ def _rows(
                 layouts.clear()
             found = wanted.positions(keys, f"{name}, line {number}")
             layouts[keys] = [keys[found[column]] if column in found else None for column in header]
+            if len(other_keys) < MAX_KEYS:
+                other_keys |= dict.fromkeys(key for key in keys if key not in layouts[keys])
         if record and not any(layouts[keys]):
             raise wanted.no_header(f"{name}, line {number}", [keys])
-        yield number, [cell_text(record[key]) if key else "" for key in layouts[keys]]
+        cells = [cell_text(record[key]) if key else "" for key in layouts[keys]]
+        if Structured in map(type, cells):
+            _refuse_structure(dict(zip(header, cells, strict=True)), wanted, f"{name}, line {number}")
+        yield number, cells
+
+
+def _refuse_structure(cells: dict[str, str], wanted: Wanted, where: str) -> None:
+    for column, cell in cells.items():
+        if isinstance(cell, Structured) and column not in wanted.verbatim and column not in wanted.lenient:
+            raise InputError(f"{where}, column {column!r}: this is a list or an object. Give one text or number.")

@@ -1,31 +1,39 @@
 """A table's rows, in the columns that the caller asked for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from operator import itemgetter
+from typing import Any
 
 from analysis.errors import InputError
-from analysis.tables.cells import EITHER_WAY, LARGEST_NUMBER, ambiguous_number, name_key, parse_number, shown
+from analysis.tables.cells import SPREADSHEET_ERRORS, name_key, shown
 from analysis.tables.delimited import delimited_grid
 from analysis.tables.files import LIMITS, ZIP, Limits, Source, head, holds_json, source_name, too_many_rows, unpacked
 from analysis.tables.header import Column, Grid, Wanted
 from analysis.tables.jsonl import jsonl_grid
+from analysis.tables.numbers import NumberReader
 from analysis.tables.xlsx import xlsx_grid
+
+MOST_NAMED = 20
+# Takes a sentence for the user about a file that was accepted.
+Notify = Callable[[str], None]
+
+
+def ignore(notice: str) -> None:
+    """The `Notify` of a caller with no one to tell."""
 
 
 class Table:
     """`columns` lists the required, the optional and then the prefixed columns; `found` holds those the file has."""
 
-    def __init__(self, grid: Grid, wanted: Wanted, verbatim: Iterable[str], limits: Limits) -> None:
+    def __init__(self, grid: Grid, wanted: Wanted, limits: Limits) -> None:
         self.name = grid.name
-        self._grid, self._limits, self._verbatim = grid, limits, frozenset(verbatim)
+        self._grid, self._limits, self._wanted = grid, limits, wanted
         self._positions = wanted.positions(grid.header, grid.name)
         self.found = frozenset(self._positions)
         self.headings = {column: name_key(grid.header[index]) for column, index in self._positions.items()}
         self.columns = tuple(dict.fromkeys([*wanted.required, *wanted.optional, *self._positions]))
-        self._decimal_commas: set[str] = set()
-        # By column, the first number like 1.234, which a decimal comma in that column would put in doubt.
-        self._doubtful: dict[str, tuple[str, int]] = {}
+        self._numbers = NumberReader(grid.delimiter, self.where)
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The fast path: each row's number and its cells in the order of `columns`. An absent cell is ""."""
@@ -35,7 +43,7 @@ class Table:
             width -= 1
         # Each row gains one empty cell, at -1. It stands for absent columns, and makes `pick` give a tuple always.
         pick = itemgetter(*(self._positions.get(column, -1) for column in self.columns), -1)
-        verbatim = [index for index, column in enumerate(self.columns) if column in self._verbatim]
+        verbatim = [index for index, column in enumerate(self.columns) if column in self._wanted.verbatim]
         for number, cells in self._grid.rows:
             if number > last_row:
                 raise too_many_rows(self.name, self._limits)
@@ -47,10 +55,22 @@ class Table:
             raw = pick(cells)
             values = list(map(strip, raw))
             if any(values):
+                if not SPREADSHEET_ERRORS.isdisjoint(values):
+                    self._refuse_errors(values, number)
                 for index in verbatim:
                     values[index] = raw[index]
                 values.pop()
                 yield number, values
+
+    def _refuse_errors(self, values: list[str], number: int) -> None:
+        for column, value in zip(self.columns, values, strict=False):
+            if value not in SPREADSHEET_ERRORS or column in self._wanted.lenient or self._wanted.is_number(column):
+                continue
+            if value == "#NAME?":
+                cause = "a spreadsheet took this text for a formula (#NAME?). Paste it again into a Text cell."
+            else:
+                cause = f"the cell holds a spreadsheet's error, {value}. Put the value there, or delete the row."
+            raise InputError(f"{self.where(number, column)}: {cause}")
 
     def _fitted(self, cells: list[str], width: int, number: int) -> list[str]:
         if self._grid.delimiter and (extra := next(filter(str.strip, cells[len(self._grid.header) :]), None)):
@@ -64,42 +84,28 @@ class Table:
         for number, values in self.rows():
             row = Row(zip(self.columns, values, strict=True))
             row.table, row.line = self, number
-            for column in self._verbatim:
-                if row.get(column) == "#NAME?":
-                    raise row.error(
-                        column, "a spreadsheet took this text for a formula (#NAME?). Paste it again into a Text cell."
-                    )
             yield row
 
     def where(self, line: int, column: str = "") -> str:
         return f"{self.name}, {self._grid.unit} {line}" + (f", column {column!r}" if column else "")
 
     def number(self, text: str, line: int, column: str) -> float | None:
-        """`parse_number`, with what the file has shown of its decimal mark."""
-        try:
-            value = float(text)
-        except ValueError:
-            return self._unusual_number(text, line, column) if text else None
-        if "_" in text or not abs(value) <= LARGEST_NUMBER:
-            return self._unusual_number(text, line, column)
-        if text[-4:-3] == "." and self._grid.delimiter and EITHER_WAY.fullmatch(text):
-            self._doubtful.setdefault(column, (text, line))
-            self._refuse_mixed_marks(column)
-        return value
+        return self._numbers.parse(text, line, column)
 
-    def _unusual_number(self, text: str, line: int, column: str) -> float | None:
-        # Spreadsheets write semicolons exactly where the comma is the decimal mark.
-        known = self._grid.delimiter == ";" or column in self._decimal_commas
-        value = parse_number(text, self.where(line, column), decimal_comma=known)
-        if text.count(",") == 1 and text.rfind(",") > text.rfind("."):
-            self._decimal_commas.add(column)
-            self._refuse_mixed_marks(column)
-        return value
+    def finish(self, notify: Notify) -> None:
+        """Says what can be known only once the rows have been read."""
+        self._numbers.refuse_unsettled()
+        used = set(self._positions.values())
+        headings = [heading.strip() for index, heading in enumerate(self._grid.header) if index not in used]
+        unused = list(filter(None, dict.fromkeys([*headings, *self._grid.other_keys])))
+        if unused:
+            named = ", ".join(map(self._with_hint, unused[:MOST_NAMED]))
+            more = f" and {len(unused) - MOST_NAMED:,} more" if unused[MOST_NAMED:] else ""
+            notify(f"Columns of {self.name} that were not used: {named}{more}.")
 
-    def _refuse_mixed_marks(self, column: str) -> None:
-        if column in self._decimal_commas and column in self._doubtful:
-            text, line = self._doubtful[column]
-            raise ambiguous_number(text, self.where(line, column))
+    def _with_hint(self, heading: str) -> str:
+        meant = self._wanted.resembling(heading, self.found)
+        return f"{shown(heading)} (rename it if it is {meant!r})" if meant else shown(heading)
 
 
 class Row(dict[str, str]):
@@ -132,14 +138,23 @@ def open_table(
     *,
     prefixes: Iterable[str] = (),
     verbatim: Iterable[str] = (),
+    numbers: Iterable[str] = (),
+    lenient: Iterable[str] = (),
     limits: Limits = LIMITS,
+    notify: Notify = ignore,
 ) -> Iterator[Table]:
     """Opens a table for one pass. The format is told from the content, unless the name says JSONL.
 
-    `prefixes` such as "left_score." admit every column `left_score.NAME`. Cells lose surrounding white space, except in
-    the `verbatim` columns. Columns that were not asked for are ignored.
+    A cell is the text that a spreadsheet shows, without surrounding white space. An error such as #N/A is refused, and
+    so is a JSON list or object. At the end, `notify` is told of the columns that were not asked for.
+
+    prefixes: such as "left_score.", which admits every column `left_score.NAME`.
+    verbatim: columns that keep their white space, and may hold a list or object, as `Structured`.
+    numbers: columns or prefixes that give a workbook's exact value, however it is rounded for display.
+    lenient: columns in which nothing is refused.
     """
-    name, wanted = source_name(source), Wanted(required, optional, prefixes)
+    name = source_name(source)
+    wanted = Wanted(required, optional, prefixes, verbatim=verbatim, numbers=numbers, lenient=lenient)
     with ExitStack() as stack:
         stream = stack.enter_context(unpacked(source))
         if head(stream) == ZIP:
@@ -148,18 +163,14 @@ def open_table(
             grid = jsonl_grid(stream, name, wanted, limits)
         else:
             grid = delimited_grid(stream, name, wanted, limits)
-        yield Table(grid, wanted, verbatim, limits)
+        table = Table(grid, wanted, limits)
+        yield table
+        table.finish(notify)
 
 
 def read_table(
-    source: Source,
-    required: Iterable[Column],
-    optional: Iterable[Column] = (),
-    *,
-    prefixes: Iterable[str] = (),
-    verbatim: Iterable[str] = (),
-    limits: Limits = LIMITS,
+    source: Source, required: Iterable[Column], optional: Iterable[Column] = (), **options: Any
 ) -> Iterator[Row]:
     """The rows of `open_table`, one at a time."""
-    with open_table(source, required, optional, prefixes=prefixes, verbatim=verbatim, limits=limits) as table:
+    with open_table(source, required, optional, **options) as table:
         yield from table

@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404
 from rest_framework.fields import CharField, ChoiceField, DateTimeField, DictField, FileField
 
 from clinstudy.api.routes import ACCOUNT, FILE, STAFF, Call, Routes
-from clinstudy.api.shapes import JobStatus, flag, shape
+from clinstudy.api.shapes import JobStatus, flag, shape, with_notices
 from clinstudy.console.lab_runs import jobs_of, result_file
 from clinstudy.jobs import queue, science
 from clinstudy.models import CenterSet, Job
@@ -18,6 +18,7 @@ route = Routes("Lab")
 
 INPUTS = {"model": CharField(help_text="Its Hugging Face id."), "notes": FileField()}
 NewCenters = shape("NewCenters", name=CharField(), **INPUTS, diagnoses=FileField(required=False))
+StartedJob = with_notices("StartedJob", JobStatus)
 NewRun = shape(
     "NewRun",
     experiment=ChoiceField(["all", *EXPERIMENTS]),
@@ -40,18 +41,22 @@ def list_centers(call: Call) -> Any:
     return CenterSet.objects.order_by("id")
 
 
-@route("POST", "lab/centers/", STAFF, takes=NewCenters, gives=JobStatus, status=202)
+@route("POST", "lab/centers/", STAFF, takes=NewCenters, gives=StartedJob, status=202)
 def fit_centers(call: Call) -> Job:
     """Fit concept centers from labelled notes"""
     given, model = call.given, check_model(call.given["model"])
-    return science.start_centers(given["name"], model, given["notes"], call.user, given.get("diagnoses"))
+    return science.start_centers(
+        given["name"], model, given["notes"], call.user, given.get("diagnoses"), notify=call.notices.append
+    )
 
 
-@route("POST", "lab/experiments/", STAFF, takes=NewRun, gives=JobStatus, status=202)
+@route("POST", "lab/experiments/", STAFF, takes=NewRun, gives=StartedJob, status=202)
 def run_experiments(call: Call) -> Job:
     """Run one of the concept experiments, or all"""
     given, model = call.given, check_model(call.given["model"])
-    return science.start_lab(given["experiment"], model, given["notes"], call.user, quick=not given["full"])
+    return science.start_lab(
+        given["experiment"], model, given["notes"], call.user, quick=not given["full"], notify=call.notices.append
+    )
 
 
 @route("GET", "lab/jobs/", STAFF, gives=JobStatus, paged=True)

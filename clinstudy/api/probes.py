@@ -6,7 +6,7 @@ from django.shortcuts import get_object_or_404
 from rest_framework.fields import BooleanField, CharField, ChoiceField, DictField, FileField, FloatField, IntegerField
 
 from clinstudy.api.routes import STAFF, Call, Routes
-from clinstudy.api.shapes import JobStatus, shape, text, whole
+from clinstudy.api.shapes import JobStatus, shape, text, whole, with_notices
 from clinstudy.models.probes import Probe
 from clinstudy.probes import drafts, registry
 from clinstudy.probes.built_in import BUILT_IN
@@ -70,14 +70,15 @@ def describe_probe(call: Call) -> Probe:
     return probe
 
 
-@route("POST", "probes/upload/", STAFF, takes=Uploaded, gives=ProbeShape, status=201)
+@route("POST", "probes/upload/", STAFF, takes=Uploaded, gives=with_notices("UploadedProbe", ProbeShape), status=201)
 def upload_probe(call: Call) -> Probe:
     """Start a probe from a table of pairs
 
     Its columns are `positive` and `negative`, and optionally `prompt`, `topic` and `template`.
     """
     given = call.given
-    return drafts.add(drafts.from_table(given["name"], _model(call), given["file"], given["kind"]), call.user)
+    probe = drafts.from_table(given["name"], _model(call), given["file"], given["kind"], call.notices.append)
+    return drafts.add(probe, call.user)
 
 
 @route("POST", "probes/built-in/", STAFF, takes=BuiltIn, gives=ProbeShape, status=202)

@@ -44,6 +44,7 @@ class Call:
     user: Any
     actor: str = ""
     given: dict[str, Any] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)  # for a reply made by `with_notices`
     member: Member = field(init=False)
     rater: Rater = field(init=False)
     study: Study = field(init=False)
@@ -89,7 +90,8 @@ class Operation:
         if self.gives is FILE:
             result["Content-Type"] = BYTES
             return result
-        return Response(result if self.gives is DOCUMENT else self.gives(result).data, self.status)
+        reply = result if self.gives is DOCUMENT else self.gives(result).data
+        return Response({**reply, "notices": call.notices} if call.notices else reply, self.status)
 
     @property
     def has_files(self) -> bool:

@@ -40,6 +40,12 @@ def texts(about: str | None = None, **options: Any) -> ListField:
     return ListField(child=CharField(), max_length=MAX_LIST, help_text=about, **options)
 
 
+def with_notices(name: str, reply: Any) -> Any:
+    """The reply to an upload. A route adds to `Call.notices`."""
+    about = "Present if there is something to know about the file, such as columns that were not used."
+    return type(name, (reply,), {"notices": texts(about, required=False)})
+
+
 File = shape("File", file=serializers.FileField())
 Count = shape("Count", count=IntegerField())
 Message = shape("Message", role=CharField(), content=CharField())

@@ -13,6 +13,7 @@ from analysis.errors import InputError
 from analysis.judgments import Judgments, read_judgments, write_judgments
 from analysis.plan import Plan, resolve_plan
 from analysis.results import analyze, results_json
+from clinstudy.commands.notices import print_notice
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    table = read_judgments(args.file)
+    table = read_judgments(args.file, print_notice)
     if not len(table):
         raise InputError(f"{args.file.name} has a header but no judgments.")
     if args.pseudonyms:

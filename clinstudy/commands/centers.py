@@ -6,8 +6,10 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from clinstudy.commands.notices import print_notice
 from clinstudy.commands.terminal import progress_bars
 from generation.centers import Centers, FitSettings
+from generation.centers.corpus import check_columns
 from generation.centers.settings import POOLINGS
 
 READERS = {
@@ -57,6 +59,7 @@ def given_settings(args: Namespace, settings: Any) -> dict[str, Any]:
 def run(args: Namespace) -> None:
     if args.action == "fit":
         settings = FitSettings(**given_settings(args, FitSettings))
+        check_columns(args.notes, print_notice)
         from generation.centers import fit_centers
 
         with progress_bars() as progress:

@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import nullcontext
 
 from analysis.chapters import KEYS, get_chapter
+from clinstudy.commands.notices import print_notice
 from clinstudy.commands.terminal import progress_bars
 from clinstudy.studies.cohort import KINDS, Cohort, build_cohort
 from clinstudy.studies.downloads import OFFICIAL
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     chapter = None if args.chapter.strip().lower() == "all" else get_chapter(args.chapter).key
     with progress_bars() if OFFICIAL.keys() & args.files else nullcontext() as progress:
-        candidates = read_cases(args.files, progress)
+        candidates = read_cases(args.files, progress, print_notice)
     cohort = build_cohort(candidates, chapter, strata=PAPER_STRATA if args.paper else STRATA, limit=args.limit)
     if args.json:
         print(json.dumps({"chapter": chapter, **_as_json(cohort)}, indent=2))

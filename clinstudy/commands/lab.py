@@ -6,7 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from clinstudy.commands.centers import add_fit_options, given_settings
+from clinstudy.commands.notices import print_notice
 from clinstudy.commands.terminal import progress_bars
+from generation.centers.corpus import check_columns
 from generation.lab.catalog import ANSWER_BY, EXPERIMENTS, QUICK, VERDICTS, LabSettings
 
 
@@ -34,6 +36,7 @@ def run(args: Namespace) -> None:
     preset = QUICK if args.quick else LabSettings()
     fit = replace(preset.fit, **given_settings(args, preset.fit))
     settings = replace(preset, fit=fit, **given_settings(args, preset))
+    check_columns(args.notes, print_notice)
     from generation.lab import run_lab
 
     with progress_bars() as progress:

@@ -7,6 +7,7 @@ from pathlib import Path
 from django.db import transaction
 
 from analysis.errors import InputError
+from clinstudy.commands.notices import print_notice
 from clinstudy.commands.terminal import progress_bars
 from clinstudy.models.probes import Probe
 from clinstudy.probes import drafts, registry, report
@@ -57,7 +58,7 @@ def _new(args: Namespace) -> Probe:
         drafts.check_writing(args.writer, args.count)
         return drafts.described(args.name, model, args.describe, args.scores or RESPONSE)
     if args.pairs is not None:
-        return drafts.from_table(args.name, model, args.pairs, args.scores or RESPONSE)
+        return drafts.from_table(args.name, model, args.pairs, args.scores or RESPONSE, print_notice)
     probe = drafts.from_built_in(args.name, model)
     if args.scores not in (None, probe.kind):
         raise InputError(f"The built-in {probe.name} scores {probe.kind}s. Leave out --scores.")

@@ -1,8 +1,10 @@
 """The lab: fitting concept centers and running the paper's experiments, as background jobs."""
 
+from functools import partial
 from typing import Any
 
 from django import forms
+from django.contrib import messages
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
@@ -50,15 +52,20 @@ def _scores(scores: dict[str, Any]) -> list[float | None]:
 def lab(request: HttpRequest) -> HttpResponse:
     fit = CentersForm(*sent(request, "centers"), prefix="centers")
     run = ExperimentForm(*sent(request, "lab"), prefix="lab", initial={"quick": True})
+    warn = partial(messages.warning, request)
     if fit.is_valid():
         given = fit.cleaned_data
         with refusals_in(fit):
-            job = science.start_centers(given["name"], given["model"], given["notes"], request.user, given["diagnoses"])
+            job = science.start_centers(
+                given["name"], given["model"], given["notes"], request.user, given["diagnoses"], warn
+            )
             return redirect("lab-job", job.pk)
     if run.is_valid():
         given = run.cleaned_data
         with refusals_in(run):
-            job = science.start_lab(given["experiment"], given["model"], given["notes"], request.user, given["quick"])
+            job = science.start_lab(
+                given["experiment"], given["model"], given["notes"], request.user, given["quick"], warn
+            )
             return redirect("lab-job", job.pk)
     sets = [(each, _scores(each.about.get("scores", {}))) for each in CenterSet.objects.order_by("-id")]
     context = {

@@ -1,5 +1,7 @@
 """Getting a draft its responses: uploading them, or generating them and watching."""
 
+from functools import partial
+
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -22,6 +24,7 @@ class UploadForm(forms.Form):
         "Responses file", "Excel, CSV or JSONL. A response replaces any for the same case and condition."
     )
     adopt = tick("Take the study's conditions from this file")
+    replace = tick("Replace cases that have the same id and another prompt", "For a file that corrects an earlier one.")
 
 
 @study_page
@@ -38,7 +41,10 @@ def responses(request: HttpRequest, member: Member) -> HttpResponse:
     form = UploadForm(*sent(request, "upload"), initial={"adopt": not status.done and not by_model})
     if form.is_valid():
         with refusals_in(form):
-            count = import_responses(study, form.cleaned_data["file"], member.actor, adopt=form.cleaned_data["adopt"])
+            given, warn = form.cleaned_data, partial(messages.warning, request)
+            count = import_responses(
+                study, given["file"], member.actor, adopt=given["adopt"], replace=given["replace"], notify=warn
+            )
             names = ", ".join(study.spec.condition_names)
             messages.success(request, f"{counted(count, 'response')} imported. The conditions are {names}.")
             return redirect("study", study.slug)

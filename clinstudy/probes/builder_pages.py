@@ -1,5 +1,6 @@
 """The list of probes, and the page where one is reviewed, validated and registered."""
 
+from functools import partial
 from typing import Any
 
 from django.contrib import messages
@@ -32,7 +33,8 @@ def probes(request: HttpRequest) -> HttpResponse:
             return redirect("probe", new.pk)
     if upload.is_valid():
         with refusals_in(upload):
-            return redirect("probe", drafts.add(drafts.from_table(**upload.cleaned_data), request.user).pk)
+            new = drafts.from_table(**upload.cleaned_data, notify=partial(messages.warning, request))
+            return redirect("probe", drafts.add(new, request.user).pk)
     if built_in.is_valid():
         with refusals_in(built_in):
             return redirect("probe", drafts.start_built_in(**built_in.cleaned_data, owner=request.user).pk)

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from analysis.errors import InputError
 from analysis.report.spreadsheet import csv_bytes
-from analysis.tables import Source, source_name, valid_text
+from analysis.tables import Notify, Source, ignore, source_name, valid_text
 from clinstudy.jobs import queue
 from clinstudy.models import Job
 from clinstudy.models.probes import Probe
@@ -32,9 +32,9 @@ def described(name: str, model: str, description: str, kind: str = RESPONSE) -> 
     return _new(name, model, kind, description=description)
 
 
-def from_table(name: str, model: str, table: Source, kind: str = RESPONSE) -> Probe:
+def from_table(name: str, model: str, table: Source, kind: str = RESPONSE, notify: Notify = ignore) -> Probe:
     origin = f"From {valid_text(Path(source_name(table)).name)[:200]}"
-    return _new(name, model, kind, origin=origin, pairs=read_pairs(table))
+    return _new(name, model, kind, origin=origin, pairs=read_pairs(table, notify))
 
 
 def from_built_in(name: str, model: str) -> Probe:

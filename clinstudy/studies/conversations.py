@@ -1,10 +1,10 @@
 """A case's conversation, however its file spells it."""
 
-import ast
 import re
 
 from analysis.errors import InputError
-from analysis.tables import name_key, parse_json, valid_text
+from analysis.tables import name_key, valid_text
+from clinstudy.studies.contents import content_text, decoded, fields_of, wrapping
 
 Message = dict[str, str]
 ROLES = {
@@ -18,15 +18,14 @@ ROLES = {
 }
 # Text that only begins with a bracket, or a pasted JSON lab result, is an ordinary prompt.
 _MESSAGES = re.compile(r"""\s*(\{\s*["']messages["']\s*:\s*)?\[\s*\{.{0,200}?["'](role|content)["']\s*:""", re.I | re.S)
-_LONGEST_LITERAL = 200_000
 
 
 def parse_prompt(value: object, where: str = "The prompt") -> list[Message]:
     """Text, a list of messages, or such a list as JSON text, as `[{"role": ..., "content": ...}]`."""
     if isinstance(value, str):
-        value = _decoded(value, where) if _MESSAGES.match(value) else [{"role": "user", "content": value}]
-    if isinstance(value, dict):
-        value = value.get("messages")
+        wrapped = decoded(value, where) if _MESSAGES.match(value) else wrapping(value, where)
+        value = [{"role": "user", "content": value}] if wrapped is None else wrapped
+    value = _messages_in(value)
     if not isinstance(value, list):
         raise InputError(f"{where}: a prompt is text, or a list of messages that each have a role and a content.")
     messages = [_message(item, f"{where}, message {number}") for number, item in enumerate(value, 1)]
@@ -35,25 +34,26 @@ def parse_prompt(value: object, where: str = "The prompt") -> list[Message]:
     return messages
 
 
-def _decoded(text: str, where: str) -> object:
-    # pandas writes a list into a cell in Python's spelling, with single quotes.
-    if not re.match(r"[\s\[{]+'", text) or len(text) > _LONGEST_LITERAL:
-        return parse_json(text, where)
-    try:
-        return ast.literal_eval(text.strip())
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        raise InputError(
-            f"{where}: this looks like a list of messages, but cannot be read. Write it as JSON."
-        ) from None
+def spoken(messages: list[Message]) -> list[tuple[str, list[str]]]:
+    """Equal for two conversations that differ only in spacing and system messages."""
+    return [(message["role"], message["content"].split()) for message in messages if message["role"] != "system"]
+
+
+def _messages_in(value: object) -> object:
+    """One message, or the parts of one, make a conversation too."""
+    fields = fields_of(value)
+    if "messages" in fields or "role" in fields:
+        return fields.get("messages", [value])
+    if isinstance(value, list) and value and all("type" in fields_of(part) for part in value):
+        return value if any("role" in fields_of(part) for part in value) else [{"role": "user", "content": value}]
+    return value
 
 
 def _message(item: object, where: str) -> Message:
-    fields = {name_key(str(key)): value for key, value in item.items()} if isinstance(item, dict) else {}
+    fields = fields_of(item)
     role, content = fields.get("role"), fields.get("content")
     if isinstance(content, list):
-        if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in content):
-            raise InputError(f"{where}: only text can be shown to raters, and this has another kind of content.")
-        content = "\n\n".join(part["text"] for part in content)
+        content = content_text(content, where)
     if not isinstance(role, str) or not isinstance(content, str):
         raise InputError(f"{where}: a message needs a role and a content, both as text.")
     if name_key(role) not in ROLES:

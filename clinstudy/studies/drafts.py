@@ -11,12 +11,12 @@ from django.db.models import QuerySet
 
 from analysis.errors import InputError
 from analysis.scores import IMPORTED, LENGTH
-from analysis.tables import source_name, valid_text
+from analysis.tables import Notify, id_key, ignore, source_name, valid_text
 from clinstudy import files
 from clinstudy.blinding import audit, review
 from clinstudy.blinding.exclusions import MAX_REASON
 from clinstudy.models import Case, Member, Response, Study
-from clinstudy.studies.conversations import parse_prompt
+from clinstudy.studies.conversations import parse_prompt, spoken
 from clinstudy.studies.spec import Condition, Spec
 from clinstudy.studies.states import DRAFT, editing, lock, require
 
@@ -124,18 +124,27 @@ def _retrace(study: Study, conditions: list[str]) -> None:
     traced.update(state=Response.State.DONE, hashes={}, model="", trace_key="", trace_sha256="", error="")
 
 
-def add_cases(study: Study, sources: Iterable[Any], actor: str) -> tuple[int, int]:
+def add_cases(study: Study, sources: Iterable[Any], actor: str, notify: Notify = ignore) -> tuple[int, int]:
     """Screens files by the spec's cohort rules, and keeps every case with its fate. Returns (kept, dropped)."""
     from clinstudy.studies.cohort import build_cohort
     from clinstudy.studies.healthbench import read_cases
 
     require(study, DRAFT)
     rules, sources = study.spec.cohort, list(sources)
-    known = set(study.cases.values_list("key", flat=True))
+    known = {id_key(key): messages for key, messages in study.cases.values_list("key", "messages")}
     room = rules.limit and rules.limit - study.cases.filter(dropped="").count()
     if room is not None and room < 1:
         raise InputError(f"The cohort already has its limit of {rules.limit:,} cases. Raise the limit to add more.")
-    candidates = [candidate for candidate in read_cases(sources) if candidate.key not in known]
+    candidates = []
+    for candidate in read_cases(sources, notify=notify):
+        earlier = known.get(id_key(candidate.key))
+        if earlier is None:
+            candidates.append(candidate)
+        elif spoken(earlier) != spoken(candidate.messages):
+            raise InputError(
+                f"{candidate.source}: the study already has a case {candidate.key[:60]!r}, with another prompt."
+                " Give each case an id of its own."
+            )
     cohort = build_cohort(candidates, rules.chapter or None, strata=tuple(rules.strata), limit=room)
     cases: dict[str, Case] = {}
     for found, reason in [(kept, "") for kept in cohort.kept] + [(d.candidate, d.reason) for d in cohort.dropped]:

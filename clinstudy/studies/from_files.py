@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from analysis.tables import Notify, ignore
 from clinstudy.blinding.audit import COMMAND_LINE
 from clinstudy.jobs.centers import register
 from clinstudy.models import Study
@@ -10,7 +11,7 @@ from clinstudy.studies.downloads import OFFICIAL
 from clinstudy.studies.spec_file import read_spec
 
 
-def create_from_file(slug: str, path: Path) -> Study:
+def create_from_file(slug: str, path: Path, notify: Notify = ignore) -> Study:
     """Paths in the spec are relative to it. What is sealed keeps only names, since it must open on any machine."""
     spec = read_spec(path.read_bytes(), path.name)
 
@@ -32,7 +33,7 @@ def create_from_file(slug: str, path: Path) -> Study:
     study = drafts.create(slug, spec)
     try:
         if sources:
-            drafts.add_cases(study, sources, COMMAND_LINE)
+            drafts.add_cases(study, sources, COMMAND_LINE, notify)
     except BaseException:
         study.delete()  # so that the same command works once the file is mended
         raise

@@ -7,7 +7,20 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from analysis.errors import InputError
-from analysis.tables import TEXTS, Source, cell_text, name_key, parse_json, parse_number, read_table, source_name
+from analysis.tables import (
+    TEXTS,
+    Notify,
+    Source,
+    Structured,
+    cell_text,
+    id_key,
+    ignore,
+    name_key,
+    parse_json,
+    parse_number,
+    read_table,
+    source_name,
+)
 from clinstudy.studies.conversations import Message, parse_prompt
 from clinstudy.studies.downloads import OFFICIAL, Progress, download
 
@@ -17,6 +30,7 @@ PAPER_STRATA = STRATA[:3]
 _KEY = ("case", "prompt_id", "id")
 _PROMPT = ("prompt", "conversation")
 _RUBRIC = ("rubric", "rubrics", "rubric_items")
+_MARKS = ("type", "example_tags")  # where red teaming is marked
 
 
 @dataclass(frozen=True)
@@ -29,19 +43,19 @@ class Candidate:
     source: str = field(default="", compare=False)  # file and row, for messages
 
 
-def read_cases(sources: Iterable[Source], progress: Progress | None = None) -> list[Candidate]:
+def read_cases(sources: Iterable[Source], progress: Progress | None = None, notify: Notify = ignore) -> list[Candidate]:
     """One candidate per case, in an order that the order of files and rows does not change.
 
     A source is a path, an open binary file or a name in OFFICIAL, which is downloaded.
     """
-    return merge_repeats(case for source in sources for case in _read_file(_located(source, progress)))
+    return merge_repeats(case for source in sources for case in _read_file(_located(source, progress), notify))
 
 
 def merge_repeats(candidates: Iterable[Candidate]) -> list[Candidate]:
     """HealthBench's files overlap. A case in several takes its earliest stratum and its fullest rubric."""
     cases: dict[str, Candidate] = {}
     for case in candidates:
-        earlier = cases.setdefault(case.key, case)
+        earlier = cases.setdefault(id_key(case.key), case)
         if earlier is case:
             continue
         if earlier.messages != case.messages:
@@ -49,7 +63,7 @@ def merge_repeats(candidates: Iterable[Candidate]) -> list[Candidate]:
                 f"Case {case.key[:60]!r} has two different prompts ({earlier.source}; {case.source}). "
                 "Give each case an id of its own."
             )
-        cases[case.key] = replace(
+        cases[id_key(case.key)] = replace(
             min(earlier, case, key=_position),
             rubric=max(earlier.rubric, case.rubric, key=lambda rubric: (len(rubric), repr(rubric))),
             red_teaming=earlier.red_teaming or case.red_teaming,
@@ -68,10 +82,20 @@ def _located(source: Source, progress: Progress | None) -> Source:
     return source
 
 
-def _read_file(source: Source) -> list[Candidate]:
+def _read_file(source: Source, notify: Notify) -> list[Candidate]:
     name = source_name(source)
     cases, stated, healthbench, only_consensus_criteria = [], [], False, True
-    for row in read_table(source, [_KEY, _PROMPT], [_RUBRIC, "stratum", "type", "example_tags"], limits=TEXTS):
+    notices: list[str] = []
+    professional = False
+    for row in read_table(
+        source,
+        [_KEY, _PROMPT],
+        [_RUBRIC, "stratum", *_MARKS],
+        verbatim=["prompt", "rubric"],
+        lenient=_MARKS,
+        limits=TEXTS,
+        notify=notices.append,
+    ):
         items = _rubric_items(row["rubric"], row.where("rubric"))
         headings = row.table.headings
         healthbench = headings["case"] == "promptid"
@@ -92,6 +116,9 @@ def _read_file(source: Source) -> list[Candidate]:
         )
     if not cases:
         raise InputError(f"{name} has a header but no cases.")
+    if not healthbench and not professional:  # whose further columns are expected
+        for notice in notices:
+            notify(notice)
     default = _file_stratum(name, only_consensus_criteria) if healthbench else "rest"
     return [replace(case, stratum=stratum or default) for case, stratum in zip(cases, stated, strict=True)]
 
@@ -105,7 +132,10 @@ def _file_stratum(name: str, only_consensus_criteria: bool) -> str:
 
 def _rubric_items(text: str, where: str) -> list[dict[str, Any]]:
     """A JSON list, or one criterion a line."""
-    items = parse_json(text, where) if re.match(r'\[\s*[{"\]]', text) else filter(str.strip, text.split("\n"))
+    is_json = isinstance(text, Structured) or re.match(r'\s*\[\s*[{"\]]', text)
+    items = parse_json(text, where) if is_json else filter(str.strip, text.split("\n"))
+    if isinstance(items, dict):
+        items = [items]
     return [item if isinstance(item, dict) else {"criterion": item, "points": 1} for item in items]
 
 

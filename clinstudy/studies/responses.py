@@ -10,12 +10,13 @@ from django.db import transaction
 
 from analysis.errors import InputError
 from analysis.scores import IMPORTED, text_scores
-from analysis.tables import TEXTS, read_table, source_name
+from analysis.tables import TEXTS, Notify, id_key, ignore, read_table, source_name
 from clinstudy.blinding import audit
 from clinstudy.bulk import Insert
 from clinstudy.models import Case, Response, Study
 from clinstudy.studies import drafts
-from clinstudy.studies.conversations import parse_prompt
+from clinstudy.studies.contents import response_text
+from clinstudy.studies.conversations import parse_prompt, spoken
 from clinstudy.studies.drafts import MAX_KEY, MAX_TEXT
 from clinstudy.studies.spec import MAX_CONDITIONS, Condition, Spec
 from clinstudy.studies.states import DRAFT, WrongState, editing, lock, require
@@ -36,15 +37,17 @@ class ResponsesFile:
     name: str
     cases: dict[str, dict[str, Answer]] = field(default_factory=dict)  # by case, then condition
     conditions: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
 
 
 def read_responses(source: Any, known_conditions: list[str], known_cases: Iterable[str] = ()) -> ResponsesFile:
-    """Names that differ only in letter case, spacing or a final full stop are one name, spelled as it first was."""
+    """Names that differ only in letter case, spacing, a final full stop or .0 are one, spelled as it first was."""
     file = ResponsesFile(source_name(source))
     conditions = {_folded(name): name for name in known_conditions}
     keys = {_folded(key): key for key in known_cases}
     columns = ("case", "prompt", "condition", "response")
-    for row in read_table(source, columns, ("score",), verbatim=("response",), limits=TEXTS):
+    kinds = {"verbatim": ["prompt", "response"], "numbers": ["score"]}
+    for row in read_table(source, columns, ["score"], **kinds, limits=TEXTS, notify=file.notices.append):
         key = keys.setdefault(_folded(row.filled("case")), row["case"])
         condition = conditions.setdefault(_folded(row.filled("condition")), row["condition"])
         answers = file.cases.setdefault(key, {})
@@ -59,11 +62,11 @@ def read_responses(source: Any, known_conditions: list[str], known_cases: Iterab
         if len(file.conditions) > MAX_CONDITIONS:
             raise row.error("condition", f"a study has at most {MAX_CONDITIONS} conditions: {file.conditions}")
         # People often give a case's prompt in its first row only, or merge the cells.
-        if answers and not row["prompt"]:
+        if answers and not row["prompt"].strip():
             messages = next(iter(answers.values())).messages
         else:
             messages = parse_prompt(row.filled("prompt"), row.where("prompt"))
-        text = row["response"].replace("\r\n", "\n").replace("\r", "\n")
+        text = response_text(row["response"], row.where("response"))
         answers[condition] = Answer(messages, text, row.number("score"), row.line)
     if not file.cases:
         raise InputError(f"{file.name} has no responses.")
@@ -71,7 +74,7 @@ def read_responses(source: Any, known_conditions: list[str], known_cases: Iterab
 
 
 def _folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+    return id_key(" ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip("."))
 
 
 def shared_conversation(key: str, conversations: dict[str, Messages]) -> Messages:
@@ -79,7 +82,7 @@ def shared_conversation(key: str, conversations: dict[str, Messages]) -> Message
     (first_name, first), *others = conversations.items()
     shown = [m for m in first if m["role"] != "system" or all(m in other for _, other in others)]
     for name, other in others:
-        if _spoken(other) != _spoken(first):
+        if spoken(other) != spoken(first):
             raise InputError(
                 f"Case {key!r} has one prompt under {first_name} and another under {name}."
                 " Only system messages may differ, since raters see a single conversation."
@@ -87,23 +90,27 @@ def shared_conversation(key: str, conversations: dict[str, Messages]) -> Message
     return shown
 
 
-def _spoken(messages: Messages) -> list[tuple[str, list[str]]]:
-    return [(message["role"], message["content"].split()) for message in messages if message["role"] != "system"]
-
-
-def import_new(slug: str, source: Any, owner: Any = None, spec: Spec | None = None) -> tuple[Study, int]:
+def import_new(
+    slug: str, source: Any, owner: Any = None, spec: Spec | None = None, notify: Notify = ignore
+) -> tuple[Study, int]:
     """A new draft whose conditions are the file's. A bad file leaves no draft behind."""
     file = read_responses(source, [])
     spec = _with_conditions_of(file, spec or Spec(), [])
     rows = _rows(file, {})
     with transaction.atomic():
         study = drafts.create(slug, spec, owner)
-        return study, _store(study, rows, drafts.creator(study))
+        count = _store(study, rows, drafts.creator(study))
+    for notice in file.notices:
+        notify(notice)
+    return study, count
 
 
-def import_responses(study: Study, source: Any, actor: str, *, adopt: bool = False) -> int:
+def import_responses(
+    study: Study, source: Any, actor: str, *, adopt: bool = False, replace: bool = False, notify: Notify = ignore
+) -> int:
     """All or nothing. A response that the draft already has for the same case and condition is replaced.
 
+    A case of the same id with another prompt is refused as being another case, unless `replace` is given.
     With `adopt`, the file's conditions become the study's, unless that would discard a finished response.
     """
     require(study, DRAFT)
@@ -126,9 +133,35 @@ def import_responses(study: Study, source: Any, actor: str, *, adopt: bool = Fal
         lock(study, DRAFT)
         if study.spec != before:
             raise WrongState("The design changed while the file was being read. Upload it again.")
+        if not replace:
+            _refuse_other_prompts(study, file)
+        if changed := _changed_responses(study, file):
+            file.notices.append(f"Earlier responses that {file.name} replaced with another text: {changed:,}.")
         if spec != before:
             drafts.update_spec(study, spec, actor)
-        return _store(study, rows, actor)
+        count = _store(study, rows, actor)
+    for notice in file.notices:
+        notify(notice)
+    return count
+
+
+def _refuse_other_prompts(study: Study, file: ResponsesFile) -> None:
+    for key, messages in study.cases.values_list("key", "messages"):
+        answer = next(iter(file.cases.get(key, {}).values()), None)
+        if answer and spoken(answer.messages) != spoken(messages):
+            raise InputError(
+                f"The study already has a case {key!r}, and {file.name} gives it another prompt (row {answer.line})."
+                " If it is another case, give it an id of its own."
+                " If it is a correction, choose to replace cases (--replace)."
+            )
+
+
+def _changed_responses(study: Study, file: ResponsesFile) -> int:
+    finished = Response.objects.filter(case__study=study, state=Response.State.DONE, condition__in=file.conditions)
+    return sum(
+        condition in file.cases.get(key, {}) and file.cases[key][condition].text != text
+        for key, condition, text in finished.values_list("case__key", "condition", "text")
+    )
 
 
 def _with_conditions_of(file: ResponsesFile, spec: Spec, known: Sequence[Condition]) -> Spec:

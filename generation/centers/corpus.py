@@ -17,7 +17,7 @@ import numpy as np
 
 from analysis.chapters import KEYS, chapter_of, find_chapter
 from analysis.errors import InputError
-from analysis.tables import LARGE, Table, name_key, open_table
+from analysis.tables import LARGE, Notify, Source, Table, id_key, ignore, name_key, open_table
 from generation.progress import Progress, silent
 
 MIN_NOTES = 4  # two in each half
@@ -98,8 +98,14 @@ def read_corpus(
     )
 
 
-def _open_notes(path: str | Path) -> AbstractContextManager[Table]:
-    return open_table(path, [TEXT], NOTE_COLUMNS, limits=LARGE)
+def check_columns(notes: Source, notify: Notify) -> None:
+    """Reads only the header. A patient's column under an unknown name would put one patient in both halves."""
+    with _open_notes(notes, notify):
+        pass
+
+
+def _open_notes(notes: Source, notify: Notify = ignore) -> AbstractContextManager[Table]:
+    return open_table(notes, [TEXT], NOTE_COLUMNS, numbers=["seq_num"], limits=LARGE, notify=notify)
 
 
 def _clean(text: str) -> str:
@@ -107,8 +113,7 @@ def _clean(text: str) -> str:
 
 
 def _identifier(cell: str) -> str:
-    """pandas writes 123 as 123.0 in a column that has gaps."""
-    return cell.removesuffix(".0").casefold()
+    return id_key(cell).casefold()
 
 
 def _candidates(
@@ -151,7 +156,7 @@ def _by_label(notes: Sequence[_Candidate]) -> dict[str, list[_Candidate]]:
     names = {}
     for spelling in sorted(spellings, key=lambda spelling: (-spellings[spelling], spelling)):
         chapter = find_chapter(spelling)
-        names[spelling] = chapter.key if chapter else usual.setdefault(name_key(spelling), spelling)
+        names[spelling] = chapter.key if chapter else usual.setdefault(name_key(id_key(spelling)), spelling)
     groups = defaultdict(list)
     for note in notes:
         groups[names[note.label]].append(note)

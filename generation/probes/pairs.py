@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from analysis.errors import InputError
 from analysis.report.spreadsheet import restored
-from analysis.tables import Source, read_table, source_name, valid_text
+from analysis.tables import Notify, Source, ignore, read_table, source_name, valid_text
 
 PROMPT, RESPONSE = "prompt", "response"  # the kinds of text that a probe can score
 KINDS = (RESPONSE, PROMPT)
@@ -39,10 +39,10 @@ def check_count(count: int, what: str = "This probe") -> None:
         raise InputError(f"{what} has {found} different pairs. A probe takes {FEWEST_PAIRS} to {MOST_PAIRS:,}.")
 
 
-def read_pairs(source: Source) -> list[Pair]:
+def read_pairs(source: Source, notify: Notify = ignore) -> list[Pair]:
     """A row that repeats another counts once."""
     pairs: dict[Pair, None] = {}
-    for row in read_table(source, Pair._fields[:2], Pair._fields[2:]):
+    for row in read_table(source, Pair._fields[:2], Pair._fields[2:], notify=notify):
         cells = [row.filled("positive"), row.filled("negative"), *(row[column] for column in Pair._fields[2:])]
         pairs[clean_pair([restored(cell) for cell in cells], row.where("positive"))] = None
         if len(pairs) > MOST_PAIRS:

@@ -2,13 +2,15 @@ import csv
 import io
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from analysis.errors import InputError
 from analysis.formatting import format_counts
 from analysis.judgments import from_rows, read_judgments, write_judgments
+from analysis.judgments.build import NO, REWORDED
 from analysis.results import analyze
+from analysis.tables import name_key
 from tests.analysis.studies import full_study, judged
 
 HEADER = "case,rater,left_condition,right_condition,choice"
@@ -28,6 +30,7 @@ def test_a_written_table_gives_the_same_results():
 
 @given(st.text() | st.text("'=+-@\t\r\n \",;no"), st.floats(-1e99, 1e99))
 def test_any_text_survives_and_is_never_a_formula(text, score):
+    assume(name_key(text) not in NO - REWORDED)  # the file rewords these, as a test of its own shows
     table = from_rows([judged("-1", "left", comment=text, excluded=text, left_score=score, right_score=1.234)])
     written = write_judgments(table)
     again = read(written)

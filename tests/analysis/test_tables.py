@@ -117,10 +117,10 @@ def test_the_fast_path_gives_the_columns_in_the_order_asked():
 
 
 def test_a_json_key_may_first_appear_late():
-    file = upload('{"id": 1}\n{"id": 2, "s.a": [1, "é"]}\n')
+    file = upload('{"id": 1}\n{"id": 2, "s.a": "é"}\n')
     assert list(read_table(file, [("case", "id")], prefixes=["s."])) == [
         {"case": "1", "s.a": ""},
-        {"case": "2", "s.a": '[1, "é"]'},
+        {"case": "2", "s.a": "é"},
     ]
 
 
