@@ -56,8 +56,13 @@ GUARDS = [
         free=tuple(f.name for f in Rater._meta.fields if f.name not in ("id", "study", "number", "simulated")),
     ),
     Guard(Assignment, free=("active", "answered", "done")),
-    # A comment can be erased, and nothing else.
-    Guard(Judgment, closed=RATING_IS_OVER, free=("salt", "text"), forbidden="NEW.salt <> '' OR NEW.text <> ''"),
+    # A comment's text can be erased, with or without its salt, and nothing else.
+    Guard(
+        Judgment,
+        closed=RATING_IS_OVER,
+        free=("salt", "text"),
+        forbidden="NEW.salt NOT IN ('', OLD.salt) OR NEW.text <> ''",
+    ),
 ]
 
 
