@@ -2,6 +2,8 @@
 
 import html
 import re
+from collections import Counter
+from unicodedata import normalize
 from xml.etree.ElementTree import tostring
 
 import nh3
@@ -16,10 +18,25 @@ FORMULA = re.compile(
 )
 NOTATION = re.compile(r"\\[A-Za-z%,]|[\^_=]|^[A-Za-z]$")
 WORD = re.compile(r"[^\W\d]{3}")
-PRICE = re.compile(r"[\d.,]+[kKM]?\b[^\\^_]*[^\W\d]{2}[^\\^_]*")  # "5 a day = 35", between two dollar signs
+# Between two dollar signs: "5 a day = 35", or "5*2=" from "$5*2=$ 10".
+PRICE = re.compile(r"(?=[^\\^_]*$)(?:[\d.,]+[kKM]?\b.*[^\W\d]{2}|.*=$)")
 MACRO = re.compile(r"\\(?:(?:re)?new(?:command|environment)|def|DeclareMathOperator)")  # these can expand without end
 BLOCK_ENDS = {"\\[": "\\]", "$$": "$$"}
 MAX_BLOCK_LINES = 40
+WORDS = re.compile(r"(\\(?:text(?:bf|it|rm|sf|tt)?|mbox)\s*\{[^{}]*\})")
+LENGTH = r"[\[{]-?[\d.]+ ?(?:pt|em|ex|mm|cm)[\]}]"
+# What LaTeX would hide or misread, and the spelling that shows it as it was meant.
+RESPELLINGS = (
+    (re.compile(r"(?<!\\)%"), r"\\%"),  # a percentage, not a comment that hides the rest of the line
+    (re.compile(r"\^(?=-|\d\.?\d)(-?\d+(?:\.\d+)?)"), r"^{\1}"),  # "10^12" is not 10¹ and a 2
+    (re.compile(r"_(\d{2,})"), r"_{\1}"),
+    (re.compile(r"(?<=\d) +(?=\d)"), r"\\ "),  # "1 1/2" is not 11/2
+    (re.compile(r"(?<![\w}\\])~(?= ?\d)"), r"\\sim "),  # "about", not a space
+    (re.compile(r"\{(?:aligned|gathered|split)\}"), "{align*}"),  # the one of its kind that the converter knows
+    (re.compile(r"(?<=\\\\)" + LENGTH), ""),  # the gap between two lines
+)
+ESCAPED_SIGN = re.compile(r"\\([%$&#_])")
+ESCAPED_SPACE = re.compile(r"\\[,;:\s]")
 
 # Nothing that links, colours or hides.
 SANITISER = nh3.Cleaner(
@@ -48,7 +65,7 @@ def formula(state: StateInline, silent: bool) -> bool:
 
 
 def _is_formula(brackets: str, latex: str) -> bool:
-    if brackets == "single" and PRICE.fullmatch(latex):
+    if brackets == "single" and PRICE.match(latex):
         return False
     return bool(NOTATION.search(latex)) or (brackets == "round" and not WORD.search(latex))
 
@@ -77,10 +94,27 @@ def mathml(latex: str, display: str) -> str | None:
     if MACRO.search(latex):
         return None
     try:
-        # In an answer, "5%" is a percentage. To LaTeX it would hide the rest of the line.
-        root = convert_to_element(re.sub(r"(?<!\\)%", r"\\%", latex), display=display)
+        root = convert_to_element(_respelled(latex), display=display)
     except Exception:  # the library's errors have no common base, and some input raises built-in ones
         return None
     for element in root.iter():
-        element.text = element.text and html.unescape(element.text)
-    return SANITISER.clean(tostring(root, encoding="unicode", short_empty_elements=False))
+        if element.get("linebreak"):  # Browsers ignore it, and would run two lines' numbers together.
+            element.set("width", "2em")
+        text = html.unescape(element.text or "")
+        element.text = ESCAPED_SPACE.sub("\xa0", ESCAPED_SIGN.sub(r"\1", text)) if element.tag == "mtext" else text
+    drawn = SANITISER.clean(tostring(root, encoding="unicode", short_empty_elements=False))
+    return drawn if _keeps_digits(latex, "".join(root.itertext())) else None
+
+
+def _respelled(latex: str) -> str:
+    parts = WORDS.split(latex)
+    for pattern, spelling in RESPELLINGS:
+        parts[::2] = [pattern.sub(spelling, part) for part in parts[::2]]
+    # The converter takes a "%" that begins some words for a comment too.
+    parts[1::2] = [re.sub(r"(?<!\\)%", r"\\%", part) for part in parts[1::2]]
+    return "".join(parts)
+
+
+def _keeps_digits(latex: str, shown: str) -> bool:
+    """The converter skips some of what it does not understand. Only the lengths of gaps are not meant to be shown."""
+    return not Counter(re.findall("[0-9]", re.sub(LENGTH, "", latex))) - Counter(normalize("NFKC", shown))

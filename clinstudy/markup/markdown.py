@@ -9,9 +9,8 @@ from markdown_it.token import Token
 from clinstudy.markup.formulas import mathml
 from clinstudy.markup.parsing import parse
 
-__all__ = ["parse", "render"]
-
 LINE_END = re.compile(r"\r\n?|\n")
+LINE = re.compile(r"[^\r\n]+")
 DIRECTED = {"p", "ul", "ol", "blockquote", "table"}
 ALIGNMENT = {"text-align:center": ' class="center"', "text-align:right": ' class="end"'}
 
@@ -24,6 +23,12 @@ def render(text: str, *, offsets: bool = False) -> SafeString:
     """
     writer = _Writer(text, offsets)
     return mark_safe("".join(writer.block(token) for token in parse(text)))
+
+
+def render_as_written(text: str) -> SafeString:
+    """Like `render` with offsets, but no character is markup."""
+    lines = LINE.sub(lambda line: f'<span data-at="{line.start()}">{escape(line[0], quote=False)}</span>', text)
+    return mark_safe(f'<p class="verbatim" dir="auto">{lines}</p>' if text else "")
 
 
 class _Writer:
@@ -45,8 +50,11 @@ class _Writer:
             self.find(token.markup + token.info)
             return f'<pre dir="auto">{"".join(map(self.run, token.content.splitlines(keepends=True)))}</pre>'
         if token.type == "hr":
+            self.at = self.limit
             return "<hr>"
-        if token.type == "list_item_open":
+        if marker := token.meta.get("marker"):
+            return f'<li class="marked"><span class="marker">{self.run(marker)} </span>'
+        if token.type in ("list_item_open", "heading_open"):
             self.find(token.info + token.markup)
         return "" if token.hidden else self.opening(token) if token.nesting > 0 else self.closing(token)
 
@@ -75,7 +83,10 @@ class _Writer:
             case "text_special":
                 return self.whole(token.markup, escape(token.content))
             case "code_inline":
-                return f"<code>{self.run(token.content)}</code>"
+                self.find(token.markup)
+                content = self.run(token.content)
+                self.find(token.markup)
+                return f"<code>{content}</code>"
             case "sub" | "sup":
                 return self.whole(token.markup, f"<{token.tag}>{escape(token.content)}</{token.tag}>")
             case "softbreak" | "hardbreak":
@@ -90,6 +101,7 @@ class _Writer:
                 return self.address(self.link, "href")
             case "image":
                 return f"[image: {self.run(token.content)}]{self.address(token, 'src')}"
+        self.find(token.markup)
         return f"<{token.tag}>" if token.nesting > 0 else f"</{token.tag}>"
 
     def formula(self, token: Token) -> str:

@@ -1,83 +1,15 @@
-"""Markdown as models write it. Where the standard would drop or change what was written, the text wins."""
+"""Markdown as models write it. A character is hidden only where it is surely markup, and is otherwise text."""
 
-import re
 from functools import lru_cache
 
-from markdown_it import MarkdownIt, rules_block
-from markdown_it.rules_block import StateBlock
-from markdown_it.rules_block.table import escapedSplit, getLine
-from markdown_it.rules_inline import StateInline
+from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from clinstudy.markup import blocks, inlines
 from clinstudy.markup.formulas import formula, formula_lines
 
 MAX_NESTING = 40
-MORE_THAN = re.compile(r">(?:=| ?[$€£]?\d(?!\d*[.)] ))")
-HARMLESS_TAG = re.compile(r"<br ?/?>|<(su[bp])>([^<>\n]{1,40})</\1>", re.I)
-TIMES = re.compile(r"(?<=[^\W_])\*(?=[\d(])|(?<=\))\*(?=\d)")
-CJK = re.compile(r"[\u3000-\u9fff\uac00-\ud7af\uff00-\uffef]")
-TIGHT_BOLD = re.compile(r"\*\*([^\s*][^*\n\\`$<\[&]{0,200}(?<!\s))\*\*(?!\*)")
-
-
-def _blockquote(state: StateBlock, first: int, limit: int, silent: bool) -> bool:
-    """A line that begins ">5 mg" is a threshold, not a quotation of "5 mg"."""
-    if MORE_THAN.match(state.src, state.bMarks[first] + state.tShift[first]):
-        return False
-    return rules_block.blockquote(state, first, limit, silent)
-
-
-def _table(state: StateBlock, first: int, limit: int, silent: bool) -> bool:
-    """Cells beyond the heading's width join the row's last cell, where the standard drops them."""
-    before = len(state.tokens)
-    if not rules_block.table(state, first, limit, silent):
-        return False
-    rows: dict[int, list[Token]] = {}
-    for token in state.tokens[before:]:
-        if token.type == "inline" and token.map:
-            rows.setdefault(token.map[0], []).append(token)
-    for line, cells in rows.items():
-        written = escapedSplit(getLine(state, line).strip().removeprefix("|"))
-        if extra := [cell.strip() for cell in written[len(cells) :] if cell.strip()]:
-            cells[-1].content = " | ".join([cells[-1].content, *extra])
-    return True
-
-
-def _harmless_tag(state: StateInline, silent: bool) -> bool:
-    """Line breaks in table cells, subscripts and superscripts. All other HTML is shown as written."""
-    found = HARMLESS_TAG.match(state.src, state.pos, state.posMax)
-    if not found:
-        return False
-    if not silent:
-        tag = (found[1] or "br").lower()
-        token = state.push("hardbreak" if tag == "br" else tag, tag, 0)
-        token.content, token.markup = found[2] or "", found[0]
-    state.pos = found.end()
-    return True
-
-
-def _times(state: StateInline, silent: bool) -> bool:
-    """As emphasis, "5*10*2 mg" would read "5102 mg"."""
-    if not TIMES.match(state.src, state.pos, state.posMax):
-        return False
-    if not silent:
-        state.pending += "*"
-    state.pos += 1
-    return True
-
-
-def _tight_bold(state: StateInline, silent: bool) -> bool:
-    """The standard wants a space beside "**注意：**", which Chinese and Japanese do not write."""
-    found = TIGHT_BOLD.match(state.src, state.pos, state.posMax)
-    if not found or not CJK.search(state.src, max(0, state.pos - 1), found.end() + 1):
-        return False
-    if state.src.count("**", 0, state.pos) % 2:  # it closes something
-        return False
-    if not silent:
-        state.push("strong_open", "strong", 1).markup = "**"
-        state.push("text", "", 0).content = found[1]
-        state.push("strong_close", "strong", -1).markup = "**"
-    state.pos = found.end()
-    return True
+MAX_LENGTH = 200_000  # A longer text is shown as written.
 
 
 class Parser(MarkdownIt):
@@ -91,17 +23,27 @@ class Parser(MarkdownIt):
 
 
 def _parser() -> Parser:
-    parser = Parser("js-default", {"maxNesting": MAX_NESTING})
-    # Models indent prose, and a reference's definition would vanish. Unjoined text can be found in the source.
-    parser.disable(["code", "reference", "autolink", "text_join"])
-    interrupts = ["paragraph", "reference", "blockquote", "list"]
-    parser.block.ruler.at("blockquote", _blockquote, {"alt": interrupts})
-    parser.block.ruler.at("table", _table, {"alt": ["paragraph", "reference"]})
+    """It starts with no rules, so that nothing is markup unless it is listed here."""
+    parser = Parser("zero", {"maxNesting": MAX_NESTING})
+    interrupts = ["paragraph", "blockquote", "list"]
+    for name, block_rule, interrupted in (
+        ("table", blocks.table, ["paragraph"]),
+        ("fence", blocks.fence, interrupts),
+        ("blockquote", blocks.blockquote, interrupts),
+        ("hr", blocks.rule, interrupts),
+        ("heading", blocks.heading, ["paragraph", "blockquote"]),
+    ):
+        parser.block.ruler.at(name, block_rule, {"alt": interrupted})
+        parser.enable(name)
     parser.block.ruler.before("fence", "formula_lines", formula_lines, {"alt": interrupts})
-    parser.inline.ruler.before("escape", "formula", formula)
-    parser.inline.ruler.before("emphasis", "times", _times)
-    parser.inline.ruler.before("emphasis", "tight_bold", _tight_bold)
-    parser.inline.ruler.before("entity", "harmless_tag", _harmless_tag)
+    parser.block.ruler.before("paragraph", "table_end", blocks.table_end, {"alt": ["blockquote"]})
+    parser.core.ruler.after("block", "list_markers", blocks.list_markers)
+    for inline_rule in (inlines.emphasis, formula, inlines.escape, inlines.code, inlines.link, inlines.harmless_tag):
+        parser.inline.ruler.push(inline_rule.__name__ + "_if_sure", inline_rule)
+    parser.inline.ruler2.after("balance_pairs", "unpair", inlines.unpair)
+    parser.inline.ruler2.enable(["emphasis", "strikethrough"])
+    parser.enable(["list", "newline", "entity"])
+    parser.disable("text_join")  # Unjoined text can be found in the source.
     parser.parse("*a*")  # the rule lists are built on first use, which is not safe between threads
     return parser
 
@@ -114,9 +56,11 @@ def parse(text: str) -> list[Token]:
     """markdown-it's tokens, with no HTML among them.
 
     Inline children may also be `math` (content: the LaTeX; markup: as written; info: "inline" or "block"), `sub`,
-    `sup` and `text_special` (an escape or entity; content: what it stands for).
+    `sup` and `text_special` (an escape or entity; content: what it stands for). A list item's `meta["marker"]`, if it
+    has one, must be shown in place of a bullet or a number.
     """
-    tokens = PARSER.parse(text)
-    if any(token.level >= MAX_NESTING - 1 for token in tokens):  # the parser drops what lies deeper
-        return [Token("fence", "code", 0, content=text, block=True)]
-    return tokens
+    if len(text) <= MAX_LENGTH:
+        tokens = PARSER.parse(text)
+        if all(token.level < MAX_NESTING - 1 for token in tokens):  # the parser drops what lies deeper
+            return tokens
+    return [Token("fence", "code", 0, content=text, block=True)]

@@ -10,21 +10,31 @@ _SMALL = {
     "sup": dict(zip("0123456789+-−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻", strict=True)),
     "sub": dict(zip("0123456789+-−", "₀₁₂₃₄₅₆₇₈₉₊₋₋", strict=True)),
 }
+_ALREADY_RAISED = {"∘": "°", "°": "°", "′": "′", "″": "″", "®": "®", "™": "™"}
 _SPACED = set("=+×÷≈≤≥<>→±")
 
 
 def formula_text(latex: str) -> str | None:
     drawn = mathml(latex, "inline")
     try:
-        return drawn and " ".join(_linear(fromstring(drawn)).split())
-    except ParseError:
+        # The sanitiser writes HTML, and this is the one entity of it that XML lacks.
+        return drawn and " ".join(_linear(fromstring(drawn.replace("&nbsp;", " "))).split())
+    except (ParseError, RecursionError):
         return None
 
 
 def raised_or_lowered(text: str, which: str) -> str:
     if set(text) <= _SMALL[which].keys():
         return "".join(_SMALL[which][character] for character in text)
+    if which == "sup" and text in _ALREADY_RAISED:
+        return _ALREADY_RAISED[text]
     return ("^" if which == "sup" else "_") + _grouped(text)
+
+
+def _script(text: str, which: str) -> str:
+    """A space ends one that stays on the line, so that what follows is not read as part of it."""
+    shown = raised_or_lowered(text, which)
+    return f"{shown} " if shown.startswith(("^", "_")) else shown
 
 
 def _grouped(text: str) -> str:
@@ -35,18 +45,22 @@ def _grouped(text: str) -> str:
 def _linear(node: Element) -> str:
     parts = [_linear(child) for child in node]
     match node.tag.rpartition("}")[2], parts:
+        case "mfrac", [top, bottom] if node.get("linethickness") == "0":
+            return f"{top} choose {bottom}"
         case "mfrac", [top, bottom]:
             return f"({_grouped(top)} / {_grouped(bottom)})"
         case "msup" | "mover", [base, above]:
-            return base + raised_or_lowered(above, "sup")
+            return base + _script(above, "sup")
         case "msub" | "munder", [base, below]:
-            return base + raised_or_lowered(below, "sub")
+            return base + _script(below, "sub")
         case "msubsup" | "munderover", [base, below, above]:
-            return base + raised_or_lowered(below, "sub") + raised_or_lowered(above, "sup")
+            return base + _script(below, "sub") + _script(above, "sup")
         case "msqrt", _:
-            return f"√{_grouped(''.join(parts))}"
+            return f"√({''.join(parts).strip()})"
         case "mroot", [base, degree]:
-            return f"{raised_or_lowered(degree, 'sup')}√{_grouped(base)}"
+            return f"{raised_or_lowered(degree, 'sup')}√({base.strip()})"
+        case "menclose", _ if "strike" in node.get("notation", ""):
+            return f" [struck out: {''.join(parts).strip()}] "
         case "mtable", _:
             return "; ".join(parts)
         case "mspace" | "mtd", _:

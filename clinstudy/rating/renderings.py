@@ -6,17 +6,18 @@ The table is only a cache. The seal does not cover it, so each row is signed for
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache
+from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import markdown_it
 from django.core.signing import BadSignature, Signer
 from django.utils.safestring import SafeString, mark_safe
 
 from analysis.canonical import sha256
+from clinstudy import markup
 from clinstudy.jobs.queue import enqueue
-from clinstudy.markup import formulas, markdown, parsing, plain, plain_formulas
+from clinstudy.markup import markdown, plain
 from clinstudy.models import Case, Job, Rendering, Response, Study
 from clinstudy.rating.sql import marks, rows
 
@@ -24,8 +25,8 @@ KIND = "pages"
 BATCH = 100
 PAGE, CELL = "p", "c"  # HTML for the rating page, and plain text for a workbook
 # Any change to a renderer outdates what it made.
-RENDERERS = (formulas, markdown, parsing, plain, plain_formulas)
-VERSION = sha256(markdown_it.__version__ + "".join(Path(str(m.__file__)).read_text("utf-8") for m in RENDERERS))[:15]
+SOURCES = [path.read_text("utf-8") for path in sorted(Path(markup.__file__).parent.glob("*.py"))]
+VERSION = sha256("".join([*SOURCES, *map(version, ("markdown-it-py", "latex2mathml", "nh3"))]))[:15]
 
 
 def rendered(texts: list[str]) -> list[SafeString]:
