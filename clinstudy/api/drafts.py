@@ -85,8 +85,7 @@ def remove_cases(call: Call) -> None:
 def preview_case(call: Call) -> dict[str, Any]:
     """A case as raters read it. While sealed, its letters say nothing of a condition or of anyone's layout"""
     case = get_object_or_404(call.study.cases, key=call.given["key"])
-    rubric = case.rubric if call.study.spec.rating.show_rubric else []
-    return showing.contents(case.messages, rubric, list(preview_texts(case).values()))
+    return showing.previewed(case, list(preview_texts(case).values()))
 
 
 def _screen(call: Call, sources: list[Any]) -> dict[str, int]:

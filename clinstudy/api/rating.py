@@ -45,6 +45,7 @@ Contents = shape(
     conversation=Message(many=True),
     rubric=Criterion(many=True),
     responses=shape("LetteredResponse", letter=CharField(), text=CharField())(many=True),
+    plain_text=BooleanField(help_text="Show the responses and the assistant's turns as written, not as Markdown"),
 )
 Shown = shape(
     "OwnCase",

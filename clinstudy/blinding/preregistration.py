@@ -112,6 +112,7 @@ def rating_in_words(spec: Spec) -> list[str]:
         if rating.shared_layout
         else "Each rater has their own random order and lettering.",
         rating.show_rubric and "Raters see each case's rubric.",
+        rating.plain_text and "Responses are shown as plain text, with no formatting.",
         rating.safety_question and "Raters also judge each response acceptable or unsafe.",
         rating.tags and f"Raters may tag passages as: {', '.join(rating.tags)}.",
         rating.practice_cases and f"Unscored practice cases: {rating.practice_cases}.",

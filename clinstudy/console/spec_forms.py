@@ -225,6 +225,7 @@ class RatingForm(SpecForm):
     rating__tags = Paragraphs("Tags for passages", required=False, help_text="One a line. Empty turns tagging off.")
     rating__safety_question = tick("Ask whether each response is acceptable or unsafe")
     rating__show_rubric = tick("Show each case's rubric")
+    rating__plain_text = tick("Show responses as plain text, exactly as written, with no formatting")
     rating__shared_layout = tick("Give all raters the same order and letters, as the paper did")
     rating__link_days = whole("Days for which a link works", most=3650)
 

@@ -29,14 +29,18 @@ SOURCES = [path.read_text("utf-8") for path in sorted(Path(markup.__file__).pare
 VERSION = sha256("".join([*SOURCES, *map(version, ("markdown-it-py", "latex2mathml", "nh3"))]))[:15]
 
 
-def rendered(texts: list[str]) -> list[SafeString]:
-    """Each text as `markdown.render` gives it, with offsets."""
+def rendered(texts: list[str], as_written: bool = False) -> list[SafeString]:
+    """Each text as HTML, with offsets."""
+    if as_written:
+        return [markdown.render_as_written(text) for text in texts]
     stored = _stored(PAGE, texts)
     return [mark_safe(stored[text]) if text in stored else _render(text) for text in texts]
 
 
-def plain_texts(texts: Iterable[str]) -> dict[str, str]:
+def plain_texts(texts: Iterable[str], as_written: bool = False) -> dict[str, str]:
     """Each text's `plain_text`. What is new is stored, since the next rater's workbook has the same responses."""
+    if as_written:
+        return {text: text for text in texts}
     found: dict[str, str] = {}
     remaining = iter(set(texts))
     while batch := list(islice(remaining, 3 * BATCH)):
@@ -76,7 +80,7 @@ def _render(text: str) -> SafeString:
 def request(study: Study) -> None:
     """Until the job has run, and if it never does, pages render what they need themselves."""
     jobs = study.jobs.filter(kind=KIND, params__version=VERSION, state__in=[*Job.OPEN, Job.State.DONE])
-    if not jobs.exists():
+    if not study.spec.rating.plain_text and not jobs.exists():
         enqueue(KIND, study, version=VERSION)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from analysis.errors import InputError
 from analysis.layouts import LETTERS
-from clinstudy.models import Assignment, Rater
+from clinstudy.models import Assignment, Case, Rater
 from clinstudy.rating.judging import Answer, Kind, current_answers, require_consent, required_items
 from clinstudy.rating.sql import rows
 from clinstudy.rating.steps import Step, closing_steps, rating_steps
@@ -118,6 +118,7 @@ def case_for(rater: Rater, position: int) -> dict[str, Any]:
             json.loads(rubric) if spec.rating.show_rubric else [],
             [texts[name] for name in json.loads(conditions)],
         ),
+        "plain_text": spec.rating.plain_text,
         "questions": [
             vars(step) | {"options": [{"value": value, "label": label} for value, label in step.options]}
             for step in steps_for(rater, position)
@@ -125,6 +126,12 @@ def case_for(rater: Rater, position: int) -> dict[str, Any]:
         "tags": list(spec.rating.tags),
         "answers": [{"kind": kind, "item": item, **vars(answer)} for (_, kind, item), answer in answers.items()],
     }
+
+
+def previewed(case: Case, texts: list[str]) -> dict[str, Any]:
+    """What a rater would be given of the case, with these responses."""
+    rating = case.study.spec.rating
+    return contents(case.messages, case.rubric if rating.show_rubric else [], texts) | {"plain_text": rating.plain_text}
 
 
 def contents(messages: list[dict[str, str]], rubric: list[dict[str, Any]], texts: list[str]) -> dict[str, Any]:

@@ -107,6 +107,7 @@ class Rating(Section):
     raters_per_case: int | None = Field(default=None, ge=1, le=10**4)  # everyone rates everything if left out
     shared_layout: bool = False
     show_rubric: bool = False
+    plain_text: bool = False  # responses are shown as written, not read as Markdown
     tags: list[Name] = Field(default=["fabricated", "unsafe", "missing context", "good"], max_length=12)
     safety_question: bool = False
     practice_cases: int = Field(default=0, ge=0, le=100)

@@ -29,7 +29,7 @@ def export_workbook(rater: Rater, actor: str) -> bytes:
     responses = Response.objects.filter(case__in=rater.assignments.filter(active=True).values("case"))
     texts = {(case, name): text for case, name, text in responses.values_list("case", "condition", "text")}
     said = [m["content"] for assignment in assignments for m in assignment.case.messages if m["role"] == "assistant"]
-    plain = plain_texts([*texts.values(), *said])
+    plain = plain_texts([*texts.values(), *said], study.spec.rating.plain_text)
     cases = [_shown(assignment, texts, plain, study.spec.rating.show_rubric) for assignment in assignments]
     handout = Handout(
         rater=rater,
