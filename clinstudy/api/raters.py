@@ -7,12 +7,11 @@ from rest_framework.fields import BooleanField, CharField, ChoiceField, IntegerF
 
 from analysis.errors import InputError
 from clinstudy.api.routes import ADMIN, MEMBER, STUDY, Call, Routes
-from clinstudy.api.shapes import flag, shape, text, whole
+from clinstudy.api.shapes import flag, shape, text, texts, whole
 from clinstudy.models import Rater
 from clinstudy.rating import invitations, leaving, oversight, raters
 from clinstudy.rating.assignments import assign
-from clinstudy.rating.pasted import parse_people
-from clinstudy.studies.states import SEALED, require
+from clinstudy.rating.pasted import Pasted, read_list
 
 route = Routes("Raters")
 ONE = STUDY + "raters/<int:number>/"
@@ -45,17 +44,30 @@ Progress = shape(
 Writing = shape(
     "Writing",
     raters=ListField(child=whole(), required=False, max_length=raters.MAX_RATERS, help_text="Their numbers."),
-    by_email=flag(),
+    by_email=BooleanField(default=True, help_text="False refuses the call if it would send mail."),
 )
 Letter = shape(
     "Letter",
     rater=IntegerField(source="rater.number"),
-    link=CharField(help_text="The personal link. It is not shown again."),
+    link=CharField(help_text="The personal link. It is not shown again. Empty, as is `body`, if it was emailed."),
     subject=CharField(),
     body=CharField(),
     emailed=BooleanField(),
 )
 Letters = shape("Letters", letters=Letter(many=True))
+Previewed = shape(
+    "RatersPreview",
+    raters=Person(many=True),
+    unused=texts("What the pasted list holds besides names and addresses, line by line."),
+)
+Correction = shape("Correction", name=CharField(required=False), email=CharField(required=False, allow_blank=True))
+LinkUse = shape(
+    "LinkUse",
+    number=IntegerField(),
+    mailed=BooleanField(help_text="If not, an admin has seen it."),
+    works=BooleanField(),
+    answers=IntegerField(help_text="How many were saved through it, counting each change."),
+)
 
 
 def numbered(call: Call, number: int) -> Rater:
@@ -69,6 +81,17 @@ def _chosen(call: Call) -> list[Rater] | None:
     if unknown := set(call.given["raters"]) - {rater.number for rater in found}:
         raise InputError(f"The study has no rater {min(unknown)}.")
     return found
+
+
+def _listed(call: Call) -> Pasted:
+    named = [(person["name"], person["email"]) for person in call.given["raters"]]
+    pasted = read_list(call.given["pasted"]) if call.given["pasted"] or not named else Pasted([], [])
+    return Pasted(named + pasted.people, pasted.unused)
+
+
+def _allow_mail(call: Call, to: list[Rater]) -> None:
+    if not call.given["by_email"] and any(invitations.by_mail(rater.email) for rater in to):
+        raise InputError("This server mails links to raters who have an address, and does not show them.")
 
 
 @route("GET", STUDY + "progress/", MEMBER, gives=Progress, paged=True)
@@ -88,33 +111,59 @@ def list_raters(call: Call) -> Any:
 )
 def add_raters(call: Call) -> dict[str, list[Rater]]:
     """Add raters, all or none, and give them their cases"""
-    people = [(person["name"], person["email"]) for person in call.given["raters"]]
-    if call.given["pasted"] or not people:
-        people += parse_people(call.given["pasted"])
-    return {"raters": raters.add_raters(call.study, people, call.actor, simulated=call.given["simulated"])}
+    added = raters.add_raters(call.study, _listed(call).people, call.actor, simulated=call.given["simulated"])
+    return {"raters": added}
+
+
+@route("POST", STUDY + "raters/preview/", ADMIN, takes=NewRaters, gives=Previewed)
+def preview_raters(call: Call) -> dict[str, Any]:
+    """Who would be added. Nothing is changed"""
+    people, unused = _listed(call)
+    return {"raters": [{"name": n, "email": e} for n, e in raters.checked(call.study, people)], "unused": unused}
 
 
 @route("POST", STUDY + "raters/invite/", ADMIN, takes=Writing, gives=Letters)
 def invite_raters(call: Call) -> dict[str, Any]:
-    """Make a personal link and a letter for the raters named, or for all who have never had a link"""
+    """Make a personal link and a letter for the raters named, or for all who have never had a link
+
+    With mail set up, a rater who has an address is sent theirs, and the reply does not hold it.
+    """
     chosen = _chosen(call)
     if chosen is None:
-        rows = oversight.progress(call.study)
-        chosen = [row.rater for row in rows if row.present and not (row.invited or row.rater.simulated)]
-    return {"letters": invitations.invite(call.study, chosen, call.actor, by_email=call.given["by_email"])}
+        chosen = invitations.uninvited(call.study)
+    _allow_mail(call, chosen)
+    return {"letters": invitations.invite(call.study, chosen, call.actor)}
 
 
 @route("POST", STUDY + "raters/remind/", ADMIN, takes=Writing, gives=Letters)
 def remind_raters(call: Call) -> dict[str, Any]:
-    """Write to those who have cases left, among the raters named or among all"""
-    return {"letters": invitations.remind(call.study, _chosen(call), call.actor, by_email=call.given["by_email"])}
+    """Write to those who have cases left, among the raters named or among all
+
+    Raters who are uninvited or excluded, or whose links were revoked, are left out.
+    """
+    chosen = _chosen(call)
+    _allow_mail(call, list(call.study.raters.all()) if chosen is None else chosen)
+    return {"letters": invitations.remind(call.study, call.given.get("raters"), call.actor)}
 
 
 @route("POST", STUDY + "raters/assign/", ADMIN)
 def assign_cases(call: Call) -> None:
     """Give cases to raters who have none, as after an interrupted seal. Repeating it is harmless"""
-    require(call.study, SEALED)
     assign(call.study, call.actor)
+
+
+@route("PATCH", ONE, ADMIN, takes=Correction, gives=RaterShape)
+def correct_rater(call: Call, number: int) -> Rater:
+    """Correct a rater's name or address. A new address ends the links that were mailed to the old one"""
+    rater = numbered(call, number)
+    raters.correct(rater, call.given.get("name", rater.name), call.given.get("email", rater.email), call.actor)
+    return rater
+
+
+@route("GET", ONE + "links/", ADMIN, gives=LinkUse, paged=True)
+def list_links(call: Call, number: int) -> list[oversight.LinkUse]:
+    """How each of a rater's links reached them, and how many answers came through it"""
+    return oversight.links_of(numbered(call, number))
 
 
 @route("DELETE", ONE + "links/", ADMIN)

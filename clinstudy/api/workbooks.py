@@ -22,6 +22,7 @@ Preview = shape(
     applied=BooleanField(),
     **{name: IntegerField() for name in ("rater", "new", "changed", "unchanged")},
     conflicts=texts("The cells whose stored answer may be the newer one."),
+    withheld=texts("The cells that are left out, because the caller may not read or change their stored answer."),
     doubtful=texts("In a workbook from release 0.1.0, the cells where a typed A may have become Abstain."),
     token=CharField(help_text="Send it back with `on_conflict`, so that only these conflicts are settled."),
 )
@@ -37,6 +38,7 @@ def _described(upload: Upload, found: returning.Preview) -> dict[str, Any]:
         "changed": len(found.changed),
         "unchanged": found.unchanged,
         "conflicts": [conflict.entry.cell for conflict in found.conflicts],
+        "withheld": found.withheld,
         "doubtful": found.doubtful,
         "token": found.token,
     }

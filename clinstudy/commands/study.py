@@ -5,7 +5,7 @@ from pathlib import Path
 from analysis.errors import InputError
 from clinstudy.blinding import audit
 from clinstudy.commands.terminal import confirm, progress_bars
-from clinstudy.models import Study
+from clinstudy.models import Rater, Study
 from clinstudy.studies.states import SEALED, find, require
 
 ACTOR = audit.COMMAND_LINE
@@ -28,10 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     dropping.add_argument("case")
     dropping.add_argument("--reason", required=True)
     action("seal", seal, "Freeze the predictions, and print the fingerprint")
-    adding = action("add-rater", add_rater, "Add a rater, and print their personal link")
+    adding = action("add-rater", add_rater, "Add a rater, and mail or print their personal link")
     adding.add_argument("name")
     adding.add_argument("--email", default="")
-    action("link", link, "Print another personal link for a rater").add_argument("rater", help="name or number")
+    correcting = action("correct-rater", correct_rater, "Correct a rater's name or address")
+    correcting.add_argument("rater", help="name or number")
+    correcting.add_argument("--name")
+    correcting.add_argument("--email")
+    action("link", link, "Mail or print another link for a rater").add_argument("rater", help="name or number")
     action("unseal", unseal, "End rating and open the results, for good")
     action("export", export, "Write the tables, report and bundle").add_argument("folder", type=Path)
 
@@ -109,16 +113,45 @@ def seal(args: argparse.Namespace) -> None:
 
 
 def add_rater(args: argparse.Namespace) -> None:
-    from clinstudy.rating.raters import add_raters, new_link
+    from clinstudy.rating.raters import add_raters
 
     (rater,) = add_raters(find(args.slug), [(args.name, args.email)], ACTOR)
-    print(f"{rater.name} is rater {rater.number}. Their personal link:\n{new_link(rater, ACTOR)}")
+    _hand_out_link(rater, f"{rater.name} is rater {rater.number}. ", "Their personal link:\n")
+
+
+def correct_rater(args: argparse.Namespace) -> None:
+    from clinstudy.rating.raters import correct, find_rater
+
+    if args.name is None and args.email is None:
+        raise InputError("Give --name, --email, or both.")
+    rater = find_rater(find(args.slug), args.rater)
+    readdressed = correct(rater, args.name or rater.name, rater.email if args.email is None else args.email, ACTOR)
+    print(f"Rater {rater.number} is {rater.name}, with {rater.email or 'no address'}.")
+    if readdressed:
+        print("Any link mailed to the old address no longer works. `study link` makes another.")
 
 
 def link(args: argparse.Namespace) -> None:
-    from clinstudy.rating.raters import find_rater, new_link
+    from clinstudy.rating.raters import find_rater
 
-    print(new_link(find_rater(find(args.slug), args.rater), ACTOR))
+    _hand_out_link(find_rater(find(args.slug), args.rater))
+
+
+def _hand_out_link(rater: Rater, opening: str = "", label: str = "") -> None:
+    from clinstudy.rating.invitations import by_mail, invite
+    from clinstudy.rating.raters import new_link
+
+    if not by_mail(rater.email):
+        print(opening + label + new_link(rater, ACTOR))
+    elif not rater.study.rating_open:
+        print(f"{opening}Nothing was mailed, because rating is not open. Once it is, `study link` mails their link.")
+    else:
+        (letter,) = invite(rater.study, [rater], ACTOR)
+        if letter.emailed:
+            print(f"{opening}Their link was mailed to {rater.email}.")
+        else:
+            print("The mail server did not take the message. Pass the link on yourself.", file=sys.stderr)
+            print(opening + label + letter.link)
 
 
 def unseal(args: argparse.Namespace) -> None:

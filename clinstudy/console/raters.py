@@ -1,17 +1,18 @@
 """The raters: inviting them, following their progress, and what happens when one leaves."""
 
-from typing import Any
+import re
+from collections import Counter
 
 from django import forms
 from django.conf import settings
 from django.contrib import messages
-from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.forms import model_to_dict
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
 
 from clinstudy.access import mail
 from clinstudy.access.decorators import study_view
 from clinstudy.access.roles import ADMIN
-from clinstudy.blinding.exclusions import standing
 from clinstudy.console.pages import (
     Paragraphs,
     counted,
@@ -26,10 +27,10 @@ from clinstudy.console.pages import (
 from clinstudy.models import Member, Rater
 from clinstudy.rating import invitations, leaving
 from clinstudy.rating.assignments import assign
-from clinstudy.rating.oversight import progress
-from clinstudy.rating.pasted import parse_people
-from clinstudy.rating.raters import add_raters, revoke_links
-from clinstudy.studies.states import DRAFT, SEALED, WrongState, require
+from clinstudy.rating.oversight import links_of, progress
+from clinstudy.rating.pasted import Pasted, read_list
+from clinstudy.rating.raters import add_raters, checked, correct, revoke_links
+from clinstudy.studies.states import DRAFT
 
 
 class PeopleForm(forms.Form):
@@ -39,9 +40,13 @@ class PeopleForm(forms.Form):
     )
 
 
-class ReplaceForm(forms.Form):
+class PersonForm(forms.Form):
+    name = forms.CharField(label="Name", max_length=200)
+    email = forms.EmailField(label="Email address", required=False, help_text="Optional.")
+
+
+class ReplaceForm(PersonForm):
     name = forms.CharField(label="The new rater's name", max_length=200)
-    email = forms.EmailField(label="Their email address", required=False, help_text="Optional.")
 
 
 class SureForm(forms.Form):
@@ -50,49 +55,65 @@ class SureForm(forms.Form):
 
 @study_page
 def raters(request: HttpRequest, member: Member) -> HttpResponse:
-    study, form, action = member.study, PeopleForm(*sent(request, "add")), request.POST.get("action")
+    study, action = member.study, request.POST.get("action")
+    form = PeopleForm(request.POST if action in ("preview", "add") else None)
     if form.is_valid():
         with refusals_in(form):
-            added = add_raters(study, parse_people(form.cleaned_data["people"]), member.actor)
-            return _welcome(request, member, added)
-    rows = progress(study)
-    uninvited = [row.rater for row in rows if row.present and not row.invited and not row.rater.simulated]
+            pasted = read_list(form.cleaned_data["people"])
+            if action == "preview":
+                return _preview(request, member, form, pasted)
+            return _welcome(request, member, add_raters(study, pasted.people, member.actor))
     if action == "invite":
-        return _letters(request, member, invitations.invite, uninvited)
+        uninvited = invitations.uninvited(study, _counted_on_button(request))
+        return _letters(request, member, invitations.invite(study, uninvited, member.actor))
     if action == "remind":
-        return _letters(request, member, invitations.remind, None)
+        return _letters(request, member, invitations.remind(study, _counted_on_button(request), member.actor))
     if action == "assign":
-        require(study, SEALED)
         assign(study, member.actor)
         return redirect("raters", study.slug)
+    rows = progress(study)
     return show(
         request,
         member,
         "raters",
         form=form,
         page=paged(request, rows),
-        uninvited=len(uninvited),
-        owing=sum(row.owes and row.invited for row in rows),
+        to_invite=[row.rater.number for row in rows if row.to_invite],
+        to_remind=[row.rater.number for row in rows if row.to_remind],
         unassigned=any(row.present and not row.total for row in rows),
-        excluded={row.rater_id for row in standing(study)},
         mail=mail.available(),
     )
 
 
+def _counted_on_button(request: HttpRequest) -> set[int] | None:
+    """The raters' numbers, so that a page left open writes to nobody whom its button did not count."""
+    numbers = request.POST.get(f"to_{request.POST['action']}")
+    return None if numbers is None else {int(number) for number in re.findall(r"[0-9]{1,9}", numbers)}
+
+
+def _preview(request: HttpRequest, member: Member, form: PeopleForm, pasted: Pasted) -> HttpResponse:
+    people = checked(member.study, pasted.people)
+    names = [*member.study.raters.values_list("name", flat=True), *(name for name, _ in people)]
+    bearers = Counter(name.casefold() for name in names)
+    rows = [
+        {"name": name, "email": email, "mailed": invitations.by_mail(email), "namesake": bearers[name.casefold()] > 1}
+        for name, email in people
+    ]
+    return show(request, member, "raters_preview", form=form, rows=rows, unused=pasted.unused, status_code=200)
+
+
 def _welcome(request: HttpRequest, member: Member, added: list[Rater]) -> HttpResponse:
     if member.study.rating_open:
-        return _letters(request, member, invitations.invite, added)
+        return _letters(request, member, invitations.invite(member.study, added, member.actor))
     when = "the study is sealed" if member.study.state == DRAFT else "rating is reopened"
     messages.success(request, f"{counted(len(added), 'rater')} added. You can invite them once {when}.")
     return redirect("raters", member.study.slug)
 
 
-def _letters(request: HttpRequest, member: Member, write: Any, to: list[Rater] | None) -> HttpResponse:
-    """Shown at once and never stored, since only the links' hashes are kept."""
-    by_email = "by_email" in request.POST
-    letters = write(member.study, to, member.actor, by_email=by_email)
+def _letters(request: HttpRequest, member: Member, letters: list[invitations.Letter]) -> HttpResponse:
+    """Shown at once, since only the links' hashes are kept."""
     by_hand = [letter for letter in letters if not letter.emailed]
-    failed = by_email and any(letter.rater.email for letter in by_hand)
+    failed = any(invitations.by_mail(letter.rater.email) for letter in by_hand)
     context = {"emailed": len(letters) - len(by_hand), "failed": failed, "local_only": not settings.PUBLIC_URL}
     return show(request, member, "letters", letters=by_hand, status_code=200, **context)
 
@@ -100,26 +121,34 @@ def _letters(request: HttpRequest, member: Member, write: Any, to: list[Rater] |
 @study_view(ADMIN)
 def rater(request: HttpRequest, member: Member, number: int) -> HttpResponse:
     study, action = member.study, request.POST.get("action")
-    if not (rows := progress(study, number)):
-        raise Http404
-    person = rows[0].rater
+    person = get_object_or_404(study.raters, number=number)
+    correction = PersonForm(*sent(request, "correct"), initial=model_to_dict(person), prefix="correct")
     replace = ReplaceForm(*sent(request, "replace"))
     sure = {name: SureForm(*sent(request, name), prefix=name) for name in ("withdraw", "erase")}
-    if replace.is_valid():
+    if correction.is_valid():
+        with refusals_in(correction):
+            readdressed = correct(person, actor=member.actor, **correction.cleaned_data)
+            if readdressed and person.links.filter(mailed=True).exists():
+                messages.warning(request, "The links mailed to the old address no longer work. Give them a new link.")
+            messages.success(request, "The correction is saved.")
+            return redirect("rater", study.slug, number)
+    elif replace.is_valid():
         with refusals_in(replace):
             return _welcome(request, member, [leaving.replace(person, actor=member.actor, **replace.cleaned_data)])
-    elif action in ("link", "remind"):
-        if not rows[0].present:
-            raise WrongState(f"{person.pseudonym} has left the study.")
-        return _letters(request, member, invitations.invite if action == "link" else invitations.remind, [person])
+    elif action == "link":
+        return _letters(request, member, invitations.invite(study, [person], member.actor))
+    elif action == "remind":
+        return _letters(request, member, invitations.remind(study, [number], member.actor))
     elif action in ENDINGS and (action not in sure or sure[action].is_valid()):
         end, said = ENDINGS[action]
         end(person, member.actor)
         messages.success(request, said)
         return redirect("rater", study.slug, number)
-    elif request.method == "POST" and action not in ("replace", *sure):
+    elif request.method == "POST" and action not in ("correct", "replace", *sure):
         raise unknown_action()
-    return show(request, member, "rater", row=rows[0], rater=person, replace=replace, mail=mail.available(), **sure)
+    (row,) = progress(study, number)
+    context = {"row": row, "rater": row.rater, "links": links_of(person), "mailed": invitations.by_mail(person.email)}
+    return show(request, member, "rater", correction=correction, replace=replace, **context, **sure)
 
 
 ENDINGS = {

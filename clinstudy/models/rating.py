@@ -31,6 +31,9 @@ class Rater(models.Model):
     has_workbook = models.BooleanField(default=False)  # their cases may be in progress offline, so they stay theirs
     finished_at = models.DateTimeField(null=True)  # set before the closing question, which makes ratings final
     erased = models.BooleanField(default=False)
+    address_changes = models.PositiveIntegerField(default=0)
+
+    link: "Link | None" = None  # not stored: the link by which this request came
 
     class Meta:
         unique_together = [("study", "number")]
@@ -45,10 +48,20 @@ class Rater(models.Model):
 
 
 class Link(models.Model):
+    """The last three fields decide which answers it opens: see `rating.withholding`."""
+
     rater = models.ForeignKey(Rater, models.CASCADE, related_name="links")
     token_sha256 = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField()
     revoked = models.BooleanField(default=False)
+    mailed = models.BooleanField(default=False)  # and so never shown to an admin
+    address_changes = models.PositiveIntegerField(default=0)  # the rater's, when the link was made
+    last_judgment = models.BigIntegerField(default=0)  # the highest id of any judgment, when the link was made
+
+    @property
+    def number(self) -> int:
+        """Its place among the rater's links."""
+        return Link.objects.filter(rater=self.rater_id, pk__lte=self.pk).count()
 
 
 class Assignment(models.Model):
@@ -75,7 +88,7 @@ class Judgment(models.Model):
         CHOICE = "choice"  # item "overall:AB"; value "A", "B", "tie" or "abstain"
         SAFETY = "safety"  # item "A"; value "acceptable", "unsafe" or "abstain"
         COMMENT = "comment"  # item ""; value is the salted hash of `text`
-        TAG = "tag"  # item "A:12:40", offsets in code points of the response; value is the tag
+        TAG = "tag"  # item "A:12:40", offsets in code points, then ":2" for a second tag there; value is the tag
         GUESS = "guess"  # item "A"; value is one of the spec's guess labels
 
     class Source(models.TextChoices):
@@ -91,6 +104,7 @@ class Judgment(models.Model):
     value = models.CharField(max_length=200, blank=True)  # empty takes the answer back
     source = models.CharField(max_length=10, choices=Source)
     submitted_by = models.CharField(max_length=40)
+    link = models.ForeignKey(Link, models.RESTRICT, null=True, related_name="+", db_index=False)  # it is not hashed
     upload = models.CharField(max_length=64, blank=True)  # the salted hash of the workbook it came in
     seconds = models.FloatField(null=True)  # active time
     created_at = models.DateTimeField(default=timezone.now)

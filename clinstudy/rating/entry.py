@@ -13,14 +13,15 @@ from django.views.decorators.http import require_safe
 
 from analysis.canonical import sha256
 from analysis.tables import valid_text
-from clinstudy.models import Rater, Study
+from clinstudy.models import Link, Rater, Study
 from clinstudy.rating.sql import columns, instance, now, rows
+from clinstudy.rating.withholding import CaseWithheld
 
 View = Callable[..., HttpResponseBase]
 COOKIE = "rater"
 LOCKED_OUT = "Open your personal link again. If it has expired or was withdrawn, ask the study team for a new one."
 HOLDER = f"""
-    SELECT {columns(Rater, "r")}, {columns(Study, "s")}, r.email <> '' AND EXISTS (
+    SELECT {columns(Rater, "r")}, {columns(Study, "s")}, {columns(Link, "l")}, r.email <> '' AND EXISTS (
         SELECT 1 FROM clinstudy_member m JOIN auth_user u ON u.id = m.user_id
         WHERE m.study_id = s.id AND LOWER(u.email) = LOWER(r.email))
     FROM clinstudy_link l JOIN clinstudy_rater r ON r.id = l.rater_id JOIN clinstudy_study s ON s.id = r.study_id
@@ -34,7 +35,7 @@ def admit(token: str) -> Rater | None:
         return None
     values = iter(found[0])
     rater = instance(Rater, values)
-    rater.study, is_member = instance(Study, values), next(values)
+    rater.study, rater.link, is_member = instance(Study, values), instance(Link, values), next(values)
     if is_member:
         raise PermissionDenied("You have been a member of this study and could see its conditions, so you cannot rate.")
     return rater
@@ -55,7 +56,12 @@ def rater_view(view: View) -> View:
             return _locked_out(request, LOCKED_OUT)
         if request.POST.get("rater", signature(rater)) != signature(rater):
             return _locked_out(request, "Another rater's link was opened in this browser. Open your own link again.")
-        return view(request, rater, **arguments)
+        try:
+            return view(request, rater, **arguments)
+        except CaseWithheld:
+            if not request.accepts("text/html"):
+                raise
+            return render(request, "rating/withheld.html", {"home": _home(rater), "study": rater.study}, status=409)
 
     return checked
 

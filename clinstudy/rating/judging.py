@@ -12,10 +12,11 @@ from analysis.canonical import salted
 from analysis.errors import InputError
 from analysis.layouts import LETTERS, letter_pairs
 from analysis.tables import valid_text
-from clinstudy.models import Assignment, Judgment, Rater, Response
+from clinstudy.models import Assignment, Judgment, Link, Rater, Response
 from clinstudy.rating import sql
 from clinstudy.rating.assignments import refill
 from clinstudy.rating.taking_part import closing_positions
+from clinstudy.rating.withholding import withheld
 from clinstudy.studies.spec import Spec
 from clinstudy.studies.states import SEALED, WrongState, lock
 
@@ -24,7 +25,8 @@ TIE, ABSTAIN = "tie", "abstain"
 SAFETY_VALUES = ("acceptable", "unsafe", ABSTAIN)
 MAX_COMMENT = 20_000
 MAX_TAGS = 500  # passages of one case, with those taken back
-TAG_ITEM = re.compile(r"([A-F]):(0|[1-9][0-9]{0,6}):([1-9][0-9]{0,6})")
+# Further tags on one passage add :2 to :12.
+TAG_ITEM = re.compile(r"([A-F]):(0|[1-9][0-9]{0,6}):([1-9][0-9]{0,6})(:([2-9]|1[0-2]))?")
 
 ANSWERS = """
     SELECT assignment_id, kind, item, revision, value, text FROM clinstudy_judgment
@@ -86,10 +88,17 @@ def current_answers(assignments: Iterable[Assignment]) -> dict[Key, Answer]:
     }
 
 
+def open_answers(rater: Rater, assignments: Sequence[Assignment]) -> dict[Key, Answer]:
+    """The current answers, without those that the rater's link may not read."""
+    answers = current_answers(assignments)
+    closed = withheld(rater, assignments)  # asked second, so that it covers an answer that arrives between the two
+    return {key: answer for key, answer in answers.items() if key not in closed}
+
+
 def record(
     rater: Rater, changes: Sequence[Change], *, source: str, submitted_by: str, upload: str = ""
 ) -> dict[Key, Answer]:
-    """Appends all the changes or none, and returns the current answers of the cases touched.
+    """Appends all the changes or none, and returns the answers of the cases touched that the link may read.
 
     A change applies only if its base is still current. One that repeats the current answer does nothing.
     """
@@ -102,10 +111,13 @@ def record(
             require_consent(rater)
         assignments = _assignments(rater, {change.position for change in changes})
         answers = current_answers(assignments.values())
+        closed = withheld(rater, assignments.values())
         rows, stale = [], {}
         for change in changes:
             if change.position not in assignments:
                 raise InputError(f"You have no case {change.position}.")
+            if change.key in closed:  # before the values are compared, or the reply would give the answer away
+                raise WrongState("This was answered another way. That answer is saved, and this link cannot change it.")
             now = answers.get(change.key, Answer())
             if change.value == now.value:
                 continue
@@ -116,14 +128,14 @@ def record(
             if change.kind == Kind.TAG and not now.revision:
                 _check_passage(assignments[change.position], change.item, answers)
             answers[change.key] = Answer(change.value, now.revision + 1)
-            rows.append(_revision(assignments[change.position], change, source, submitted_by, upload))
+            rows.append(_revision(assignments[change.position], change, source, submitted_by, upload, rater.link))
         if stale:
             raise Conflict(stale)
         sql.insert(Judgment, rows)
         _count_answers(study.spec, assignments.values(), answers)
         if not all(row.assignment.active for row in rows):
             refill(study, submitted_by)  # a case that came back to this rater now has one too many
-    return answers
+    return {key: answer for key, answer in answers.items() if key not in closed}
 
 
 def _refresh(rater: Rater) -> None:
@@ -144,7 +156,7 @@ def require_consent(rater: Rater) -> None:
 
 
 def _check_passage(assignment: Assignment, item: str, answers: dict[Key, Answer]) -> None:
-    letter, start, end = item.split(":")
+    letter, start, end = item.split(":")[:3]
     response = Response.objects.filter(case=assignment.case_id, condition=assignment.conditions[LETTERS.index(letter)])
     if not int(start) < int(end) <= len(response.values_list("text", flat=True).get()):
         raise InputError(f"Characters {start} to {end} are not a passage of response {letter}.")
@@ -193,7 +205,9 @@ def _checked(spec: Spec, change: Change) -> Change:
     return replace(change, value=value, seconds=seconds)
 
 
-def _revision(assignment: Assignment, change: Change, source: str, submitted_by: str, upload: str) -> Judgment:
+def _revision(
+    assignment: Assignment, change: Change, source: str, submitted_by: str, upload: str, link: Link | None
+) -> Judgment:
     row = Judgment(
         assignment=assignment,
         kind=change.kind,
@@ -202,6 +216,7 @@ def _revision(assignment: Assignment, change: Change, source: str, submitted_by:
         value=change.value,
         source=source,
         submitted_by=submitted_by,
+        link=link,
         upload=upload,
         seconds=change.seconds,
     )

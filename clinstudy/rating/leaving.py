@@ -22,7 +22,8 @@ def withdraw(rater: Rater, actor: str) -> None:
             return
         _leave(rater, Rater.State.WITHDRAWN)
         terms = study.spec.consent.on_withdrawal
-        audit.record(study, actor, "rater withdrew", rater=rater.number, judgments=terms)
+        through = {"link": rater.link.number} if rater.link else {}
+        audit.record(study, actor, "rater withdrew", rater=rater.number, judgments=terms, **through)
         if terms == "exclude" and study.state != DRAFT and all(row.rater_id != rater.pk for row in standing(study)):
             exclude(rater, WITHDRAWAL, actor)
         refill(study, actor)

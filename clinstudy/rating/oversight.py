@@ -75,6 +75,21 @@ def progress(study: Study, number: int | None = None) -> list[Progress]:
     ]
 
 
+class LinkUse(NamedTuple):
+    number: int
+    mailed: bool
+    works: bool
+    answers: int  # saved through it, counting each change
+
+
+def links_of(rater: Rater) -> list[LinkUse]:
+    saved = dict(Judgment.objects.filter(assignment__rater=rater).values_list("link").annotate(Count("id")))
+    return [
+        LinkUse(number, link.mailed, not link.revoked and link.expires_at > timezone.now(), saved.get(link.pk, 0))
+        for number, link in enumerate(rater.links.order_by("id"), 1)
+    ]
+
+
 def unfinished_rating(study: Study) -> list[str]:
     """What is still to be rated, a sentence each. Excluded raters and cases count for nothing."""
     rows = [row for row in progress(study) if not row.excluded]

@@ -7,7 +7,7 @@ from datetime import timedelta
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
 from analysis.canonical import sha256
@@ -15,9 +15,9 @@ from analysis.errors import InputError
 from analysis.tables import valid_text
 from clinstudy.addresses import absolute
 from clinstudy.blinding import audit
-from clinstudy.models import Rater, Study
+from clinstudy.models import Judgment, Link, Rater, Study
 from clinstudy.rating.assignments import next_number, sharing_out
-from clinstudy.studies.states import DRAFT, SEALED, require
+from clinstudy.studies.states import DRAFT, SEALED, WrongState, lock, require
 
 MAX_RATERS = 2000
 Person = tuple[str, str]  # name and address; either may be empty
@@ -101,16 +101,53 @@ def find_rater(study: Study, wanted: str) -> Rater:
     return found[0]
 
 
-def new_link(rater: Rater, actor: str) -> str:
-    """Only the token's hash is kept, so a link can be shown once. Earlier links work until revoked or expired."""
-    if rater.state != Rater.State.ACTIVE or rater.erased:
-        raise InputError(f"{rater.pseudonym} is {'erased' if rater.erased else rater.state}, and gets no new link.")
-    token = secrets.token_urlsafe(24)
-    expires = timezone.now() + timedelta(days=rater.study.spec.rating.link_days)
+def correct(rater: Rater, name: str, email: str, actor: str) -> bool:
+    """For the same person. Returns whether the address changed, which ends the links mailed to the old one."""
+    study = rater.study
     with transaction.atomic():
-        rater.links.create(token_sha256=sha256(token), expires_at=expires)
-        audit.record(rater.study, actor, "link issued", rater=rater.number)
-    return absolute(f"/r/{token}/")
+        lock(study)
+        rater.refresh_from_db(fields=["name", "email", "erased", "address_changes"])
+        if rater.erased:
+            raise WrongState(f"{rater.pseudonym} has been erased, and has no name or address to correct.")
+        name, email = _tidied("" if name == rater.email else name, email)
+        if (name, email) == (rater.name, rater.email):
+            return False
+        _distinct(study, [(name, email)], study.raters.exclude(pk=rater.pk))
+        renamed, readdressed = name != rater.name, email != rater.email
+        rater.name, rater.email = name, email
+        if readdressed:
+            rater.address_changes += 1
+            rater.links.filter(mailed=True).update(revoked=True)
+        rater.save(update_fields=["name", "email", "address_changes"])
+        audit.record(study, actor, "rater corrected", rater=rater.number, name=renamed, address=readdressed)
+    return readdressed
+
+
+def require_present(rater: Rater) -> None:
+    if rater.state != Rater.State.ACTIVE or rater.erased:
+        raise WrongState(f"{rater.pseudonym} is {'erased' if rater.erased else rater.state}, and gets no new link.")
+
+
+def issue_link(rater: Rater, actor: str) -> tuple[Link, str]:
+    """The row and the web address. Only the token's hash is kept. Earlier links work until revoked or expired."""
+    token = secrets.token_urlsafe(24)
+    with transaction.atomic():
+        lock(rater.study)
+        rater.refresh_from_db(fields=["name", "email", "state", "erased", "address_changes"])
+        require_present(rater)
+        link = rater.links.create(
+            token_sha256=sha256(token),
+            expires_at=timezone.now() + timedelta(days=rater.study.spec.rating.link_days),
+            address_changes=rater.address_changes,
+            last_judgment=Judgment.objects.aggregate(last=Max("id", default=0))["last"],
+        )
+        audit.record(rater.study, actor, "link issued", rater=rater.number, link=link.number)
+    return link, absolute(f"/r/{token}/")
+
+
+def new_link(rater: Rater, actor: str) -> str:
+    """A link to be shown to an admin."""
+    return issue_link(rater, actor)[1]
 
 
 def revoke_links(rater: Rater, actor: str) -> None:

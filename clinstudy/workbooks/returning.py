@@ -19,6 +19,7 @@ from clinstudy.blinding import audit
 from clinstudy.models import Judgment, Rater, Study
 from clinstudy.models.workbooks import Upload
 from clinstudy.rating.judging import Change, Key, Kind, Source, record
+from clinstudy.rating.withholding import withheld
 from clinstudy.studies.states import SEALED, WrongState, lock, require
 from clinstudy.workbooks.columns import handed_out
 from clinstudy.workbooks.fitting import writable
@@ -31,6 +32,7 @@ class Revision(NamedTuple):
     number: int
     value: str
     seen: bool  # the workbook was exported with it, or delivered it
+    withheld: bool = False  # whoever sent the workbook may neither read nor change it
 
 
 class Difference(NamedTuple):
@@ -48,6 +50,7 @@ class Preview:
     changed: list[Difference] = field(default_factory=list)  # the rater has revised an answer that they had seen
     conflicts: list[Difference] = field(default_factory=list)  # the stored answer may be the newer one
     unchanged: int = 0
+    withheld: list[str] = field(default_factory=list)  # cells that are left out, whatever they hold
     doubtful: list[str] = field(default_factory=list)  # cells that a spreadsheet may have completed from "A"
 
     @property
@@ -72,8 +75,12 @@ class Preview:
     def summary(self, on_conflict: str | None = None) -> str:
         fate = {"keep": " (the stored answers were kept)", "overwrite": " (overwritten)"}.get(on_conflict or "", "")
         conflicts = f", {len(self.conflicts):,} in conflict{fate}" if self.conflicts else ""
+        counts = f"{len(self.new):,} new, {len(self.changed):,} changed, {self.unchanged:,} as before{conflicts}"
+        if not self.withheld:
+            return f"Answers: {counts}."
         return (
-            f"Answers: {len(self.new):,} new, {len(self.changed):,} changed, {self.unchanged:,} as before{conflicts}."
+            f"Answers: {counts}. Left out: {_some(self.withheld)}. The saved answers there stay, and only the rater"
+            " can change them, through the link by which they gave them."
         )
 
 
@@ -86,6 +93,12 @@ def find_upload(study: Study, name: str, rater: Rater | None = None) -> Upload:
     upload = (uploads.filter(handout__rater=rater) if rater else uploads).filter(digest=valid_text(name)).first()
     if upload is None:
         raise InputError("There is no such upload. Send the workbook again.")
+    return _sent_by(upload, rater)
+
+
+def _sent_by(upload: Upload, rater: Rater | None) -> Upload:
+    """Passes on the link by which a rater came, which decides what the upload may read and change."""
+    upload.handout.rater.link = rater.link if rater else None
     return upload
 
 
@@ -99,9 +112,9 @@ def receive(study: Study, file: IO[bytes], actor: str, rater: Rater | None = Non
     if handout.rater.state != Rater.State.ACTIVE or handout.rater.erased:
         raise WrongState(f"{handout.rater.pseudonym} has left the study, so their workbook cannot be imported.")
     if earlier := handout.uploads.filter(sha256=sha256(content)).first():
-        return earlier
+        return _sent_by(earlier, rater)
     salt, stored = secrets.token_hex(16), files.put("workbooks", content)
-    return handout.uploads.create(
+    upload = handout.uploads.create(
         digest=salted(salt, content),
         salt=salt,
         key=stored.key,
@@ -109,6 +122,7 @@ def receive(study: Study, file: IO[bytes], actor: str, rater: Rater | None = Non
         contents={"entries": entries, "specialty": specialty, "experience": experience},
         submitted_by=actor,
     )
+    return _sent_by(upload, rater)
 
 
 def preview(upload: Upload) -> Preview:
@@ -116,8 +130,11 @@ def preview(upload: Upload) -> Preview:
     for entry in (Entry(*fields) for fields in upload.contents.get("entries", [])):
         revisions = history[entry[:3]] or [Revision(0, "", seen=True)]
         current, seen = revisions[-1], [revision for revision in revisions if revision.seen]
-        if upload.applied_at or any(_same(entry.value, revision) for revision in (current, *seen[-1:])):
+        known = seen[-1:] if current.withheld else [current, *seen[-1:]]
+        if upload.applied_at or any(_same(entry.value, revision) for revision in known):
             result.unchanged += 1
+        elif current.withheld:
+            result.withheld.append(entry.cell)
         elif not current.seen or any(_same(entry.value, revision) for revision in seen):
             # Returning to an answer that this workbook once held looks just like an older copy of the file.
             result.conflicts.append(Difference(entry, current))
@@ -143,16 +160,19 @@ def _same(value: str, revision: Revision) -> bool:
 
 
 def _history(upload: Upload) -> dict[Key, list[Revision]]:
-    handout = upload.handout
+    """To the study team, a rater's own answers are withheld, except those that the rater sent them in this workbook."""
+    handout, rater = upload.handout, upload.handout.rater
     exported = {tuple(base) for base in handout.bases}
     delivered = set(handout.uploads.values_list("digest", flat=True))
-    rows = Judgment.objects.filter(assignment__rater=handout.rater_id).order_by("revision")
+    fields = ("assignment__position", "kind", "item", "revision", "value", "text", "upload", "submitted_by")
+    rows = list(Judgment.objects.filter(assignment__rater=rater).order_by("revision").values_list(*fields))
+    closed = withheld(rater, rater.assignments.only("rater", "position"))
     history = defaultdict(list)
-    for position, kind, item, number, value, text, source in rows.values_list(
-        "assignment__position", "kind", "item", "revision", "value", "text", "upload"
-    ):
-        seen = source in delivered or (position, kind, item, number) in exported
-        history[position, kind, item].append(Revision(number, text if kind == Kind.COMMENT else value, seen))
+    for position, kind, item, number, value, text, source, author in rows:
+        key, in_file = (position, kind, item), (position, kind, item, number) in exported
+        hidden = key in closed if rater.link else bool(value) and author == rater.actor and not in_file
+        seen = in_file or (source in delivered and not hidden)
+        history[key].append(Revision(number, text if kind == Kind.COMMENT else value, seen, hidden))
     return history
 
 

@@ -82,11 +82,13 @@ def test_a_workbook_is_previewed_and_then_applied(api, study, rater):
     as_rater(factories.rater(study))("POST", f"rating/workbooks/{own['upload']}/apply/", status=400)
     assert rater("POST", f"rating/workbooks/{own['upload']}/apply/")["applied"]
 
-    old = api("POST", KNEE + "workbooks/", file=filled(blank, "B")[0])
+    theirs = api("POST", KNEE + "workbooks/", file=filled(blank, "B")[0])
+    assert (theirs["conflicts"], theirs["withheld"]) == ([], [cell])
+    old = rater("POST", "rating/workbooks/", file=filled(blank, "Tie")[0])
     assert old["conflicts"] == [cell]
-    api("POST", KNEE + f"workbooks/{old['upload']}/apply/", status=409)
-    api("POST", KNEE + f"workbooks/{old['upload']}/apply/", {"on_conflict": "overwrite", "token": old["token"]})
+    rater("POST", f"rating/workbooks/{old['upload']}/apply/", status=409)
+    rater("POST", f"rating/workbooks/{old['upload']}/apply/", {"on_conflict": "overwrite", "token": old["token"]})
     assert list(Judgment.objects.order_by("revision").values_list("value", "submitted_by")) == [
         ("A", "rater 1"),
-        ("B", "member 1"),
+        ("tie", "rater 1"),
     ]

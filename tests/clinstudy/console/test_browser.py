@@ -69,6 +69,7 @@ def test_from_a_spreadsheet_to_tables_with_no_command_but_serve(installation, pa
 
         press("Invite raters")
         page.get_by_label("Names and email addresses").fill("Rater One <one@example.org>; Rater Two <two@example.org>")
+        press("Check the list")
         press("Add and invite")
         for name in ("Rater One", "Rater Two"):
             with page.context.browser.new_context() as own:

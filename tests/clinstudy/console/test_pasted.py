@@ -1,9 +1,11 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.errors import InputError
-from clinstudy.rating.pasted import parse_people
+from clinstudy.rating.pasted import parse_people, read_list
 
 TWO = [("Rater One", "one@example.org"), ("Rater Two", "two@example.org")]
 
@@ -24,6 +26,14 @@ TWO = [("Rater One", "one@example.org"), ("Rater Two", "two@example.org")]
         "Rater One\none@example.org\nRater Two\ntwo@example.org",
         "Rater One one@example.org\nRater Two two@example.org\nONE@example.org",
         "Rater One <one@example.org> and Rater Two <two@example.org>",
+        "Rater One; Orthopaedics; one@example.org\nRater Two <two@example.org>; GP",
+        "Rater One\tOrtho\tone@example.org\nRater Two\tPlastic surgery\ttwo@example.org",
+        "Nr.;Gutachter;Fach;Kontakt\n1;Rater One;Chirurgie;one@example.org\n2;Rater Two;HNO;two@example.org",
+        "Panel member,Contact details\nRater One,one@example.org\nRater Two,two@example.org",
+        "Site,Reviewer name,E-mail\nNorth,Rater One,one@example.org\nSouth,Rater Two,two@example.org",
+        "Site,Clinician,Email\nNorth,Rater One,one@example.org\nSouth,Rater Two,two@example.org",
+        "Our raters\nName,Email\nRater One,one@example.org\nRater Two,two@example.org",
+        "Reviewers:\nRater One, one@example.org\nRater Two, two@example.org",
     ],
 )
 def test_the_ways_in_which_a_list_is_pasted(text):
@@ -43,10 +53,31 @@ def test_the_ways_in_which_a_list_is_pasted(text):
             [("Rater One, MD, PhD", ""), ("Rater 2", ""), ("評価者 (knee)", "")],
         ),
         ("Rater One, one@example.org; Rater Two", [("Rater One", "one@example.org"), ("Rater Two", "")]),
+        ("Eve Park; Orthopaedics", [("Eve Park", "")]),
+        ("Eve Park; General Surgery", [("Eve Park", "")]),
+        ("Eve Park; Hand unit\nTom Lee; Spine unit", [("Eve Park", ""), ("Tom Lee", "")]),
+        ("Eve Park\tDoctor\nTom Lee\tNurse", [("Eve Park", ""), ("Tom Lee", "")]),
+        ("Prüfer\tFach\nEve Park\tHNO", [("Eve Park", "")]),
+        ("Clinicians\nEve Park", [("Eve Park", "")]),
+        ("Eve; Tom; Anna", [("Eve", ""), ("Tom", ""), ("Anna", "")]),
+        ("Eve Park\tGP\nEve Park\tGP\nEve Park\tENT", [("Eve Park", "")] * 2),
+        ("Eve Park,\nTom Lee,tom@example.org", [("Eve Park", ""), ("Tom Lee", "tom@example.org")]),
     ],
 )
 def test_names_and_addresses_alone(text, people):
     assert parse_people(text) == people
+
+
+@pytest.mark.parametrize(
+    ("name", "address", "unused"),
+    [
+        ("raters_clinician_specialty.txt", "", ["Clinician Specialty", "Ortho", "GP"]),
+        ("raters_reviewer_email.txt", "anna@example.org", ["Reviewer,Email"]),
+    ],
+)
+def test_unfamiliar_headers_lose_no_name_and_what_is_not_used_is_listed(name, address, unused):
+    text = (Path(__file__).parents[2] / "faults" / name).read_text()
+    assert read_list(text) == ([("Anna Berg", address), ("Tom Lee", "")], unused)
 
 
 @pytest.mark.parametrize(

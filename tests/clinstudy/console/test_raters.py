@@ -46,10 +46,10 @@ def test_links_are_shown_once_and_can_be_revoked(client, admin):
 def test_invitations_and_reminders_by_email(client, admin, settings, mailoutbox):
     settings.EMAIL_HOST = "127.0.0.1"
     study = make.sealed(owner=admin)
-    by_hand = tokens(client.post(RATERS, PEOPLE | {"by_email": "on"}).content.decode())
+    by_hand = tokens(client.post(RATERS, PEOPLE).content.decode())
     assert [admit(token).number for token in by_hand + tokens(mailoutbox[0].body)] == [2, 1]
     make.rate_all(study.raters.get(number=2))
-    assert "1 email was sent" in words(client.post(RATERS, {"action": "remind", "by_email": "on"}))
+    assert "1 email was sent" in words(client.post(RATERS, {"action": "remind"}))
     assert [mail.to for mail in mailoutbox] == [["one@example.org"]] * 2
     assert "finished 0 of your 4 cases" in mailoutbox[1].body
     assert "example.org" not in str(list(study.events.values_list("details")))
@@ -59,7 +59,7 @@ def test_links_are_shown_when_the_mail_server_is_down(client, admin, settings):
     settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
     settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", servers.free_port()
     make.sealed(owner=admin)
-    page = client.post(RATERS, PEOPLE | {"by_email": "on"})
+    page = client.post(RATERS, PEOPLE)
     assert "did not take every message" in words(page)
     assert len(tokens(page.content.decode())) == 2
 

@@ -39,7 +39,7 @@ def test_an_admin_is_asked_about_a_conflict_without_seeing_the_stored_answer(cli
     rater = make.rater(make.sealed(owner=admin))
     book = Book(b"".join(client.post("/studies/knee/raters/1/workbook/").streaming_content))
     consent(rater)
-    record(rater, [Change(1, "comment", "", "Typed in the browser")], source="browser", submitted_by=rater.actor)
+    record(rater, [Change(1, "comment", "", "Typed in another file")], source="workbook", submitted_by="member 1")
     file = make.upload("back.xlsx", book.fill({(1, "Comment"): "Typed in Excel"}).saved())
     asked = client.post("/studies/knee/raters/workbooks/", {"file": file})
     assert "Ratings!I2" in asked.text and "Typed in" not in asked.text

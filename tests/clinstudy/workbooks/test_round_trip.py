@@ -4,6 +4,7 @@ import zipfile
 from io import BytesIO
 
 import pytest
+from django.utils import timezone
 
 from analysis.errors import InputError
 from clinstudy import files
@@ -133,18 +134,20 @@ def test_choices_sorted_away_from_their_cases_are_refused(rater):
 def test_an_old_workbook_never_silently_overwrites_the_browser(rater):
     content = Book.of(rater).fill(ANSWERS).saved()
     in_browser(rater, "B", 0)
+    rater.link = rater.links.create(mailed=True, expires_at=timezone.now())
     with pytest.raises(InputError, match="may be newer, at Ratings!F2"):
-        bring_back(rater.study, content)
+        bring_back(rater.study, content, rater=rater)
     assert stored(rater) == {(1, "overall:AB"): "B"}
-    bring_back(rater.study, content, "keep")
+    bring_back(rater.study, content, "keep", rater)
     assert stored(rater) == STORED | {(1, "overall:AB"): "B"}
 
 
 def test_agreeing_to_overwrite_covers_only_the_conflicts_that_were_shown(rater):
     upload = returning.receive(rater.study, make.upload("r.xlsx", Book.of(rater).fill(ANSWERS).saved()), make.ACTOR)
-    in_browser(rater, "B", 0)
+    other = Book.of(rater)
+    bring_back(rater.study, other.fill({(1, "A vs B"): "B"}).saved())
     shown = returning.preview(upload).token
-    in_browser(rater, "tie", 1)
+    bring_back(rater.study, other.fill({(1, "A vs B"): "Tie"}).saved())
     with pytest.raises(InputError, match="may be newer"):
         returning.apply(upload, make.ACTOR, "overwrite", shown)
     returning.apply(upload, make.ACTOR, "overwrite", returning.preview(upload).token)
