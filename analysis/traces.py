@@ -1,7 +1,7 @@
 """What the model did at each token of a response, and the file that stores it."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,10 @@ class Firings:
     features: NDArray[np.int32]
     values: NDArray[np.float32]
 
+    def head(self, tokens: int) -> "Firings":
+        end = self.starts[tokens]
+        return Firings(self.starts[: tokens + 1], self.features[:end], self.values[:end])
+
 
 @dataclass(frozen=True)
 class Trace:
@@ -34,6 +38,19 @@ class Trace:
     peak_layer: int = 0
     firings: dict[int, Firings] = field(default_factory=dict)  # by layer
     probes: dict[str, NDArray[np.float32]] = field(default_factory=dict)  # by name, each (tokens,)
+    made_by: dict[str, str] = field(default_factory=dict)  # the engine's path, device and precision, if recorded
+
+    def head(self, tokens: int) -> "Trace":
+        """The trace of the first tokens alone."""
+        return replace(
+            self,
+            token_ids=self.token_ids[:tokens],
+            offsets=self.offsets[:tokens],
+            logprobs=self.logprobs[:tokens],
+            projections=self.projections[:tokens],
+            firings={layer: fired.head(tokens) for layer, fired in self.firings.items()},
+            probes={name: scores[:tokens] for name, scores in self.probes.items()},
+        )
 
     def tensors(self) -> dict[str, np.ndarray]:
         named: dict[str, np.ndarray] = {
@@ -51,6 +68,8 @@ class Trace:
 
     def to_bytes(self) -> bytes:
         about = {"format": FORMAT, "labels": self.labels, "peak_layer": self.peak_layer}
+        if self.made_by:
+            about["made_by"] = self.made_by
         tensors = {name: np.ascontiguousarray(array) for name, array in self.tensors().items()}
         return save(tensors | {"about": np.frombuffer(json.dumps(about).encode(), np.uint8)})
 
@@ -74,6 +93,7 @@ class Trace:
                     for layer in layers
                 },
                 probes={n.removeprefix("probes."): named[n] for n in sorted(named) if n.startswith("probes.")},
+                made_by=about.get("made_by", {}),
             )
         except (SafetensorError, KeyError, ValueError) as error:
             raise InputError(f"This is not a trace file: {error}") from error

@@ -2,16 +2,20 @@
 
 import hashlib
 import json
+import logging
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import snapshot_download
-from huggingface_hub.constants import HF_ASSETS_CACHE
+from huggingface_hub import snapshot_download, try_to_load_from_cache
+from huggingface_hub.constants import HF_ASSETS_CACHE, HF_HUB_CACHE
 from huggingface_hub.utils import tqdm
 
 from analysis.errors import InputError
+from generation.sizes import free_disk, size_text
+
+log = logging.getLogger(__name__)
 
 MODEL_FILES = ["*.json", "*.jinja", "*.model", "*.txt", "*.safetensors"]
 NOT_IDENTITY = {"_name_or_path", "transformers_version", "dtype", "torch_dtype", "use_cache"}
@@ -34,8 +38,9 @@ def checkpoint_folder(id_or_folder: str | Path) -> Path:
     folder = Path(id_or_folder).expanduser()
     if not folder.is_dir():
         try:
-            wanted = {"allow_patterns": MODEL_FILES, "ignore_patterns": "*/*", "tqdm_class": _PatientBar}
-            folder = Path(snapshot_download(str(id_or_folder), **wanted))  # type: ignore[call-overload]
+            folder = _download(str(id_or_folder))
+        except InputError:
+            raise
         except Exception as error:  # The hub client passes on its HTTP library's errors as well as its own.
             raise InputError(
                 f"The model {id_or_folder} is not a folder, and Hugging Face did not serve it: check the spelling, "
@@ -44,6 +49,21 @@ def checkpoint_folder(id_or_folder: str | Path) -> Path:
     if not ((folder / "config.json").is_file() and any(folder.glob("*.safetensors"))):
         raise InputError(f"The model {id_or_folder} needs a config.json and weights in .safetensors files.")
     return folder
+
+
+def _download(model_id: str) -> Path:
+    wanted: dict[str, Any] = {"allow_patterns": MODEL_FILES, "ignore_patterns": "*/*", "tqdm_class": _PatientBar}
+    config = try_to_load_from_cache(model_id, "config.json")
+    if not (isinstance(config, str) and any(Path(config).parent.glob("*.safetensors"))):
+        files = snapshot_download(model_id, dry_run=True, **wanted)
+        needed, free = sum(file.file_size for file in files if file.will_download), free_disk(HF_HUB_CACHE)
+        if needed > free:
+            raise InputError(
+                f"{model_id} is a download of {size_text(needed)}, and {size_text(free)} is free in {HF_HUB_CACHE}. "
+                "Free some space, or set HF_HOME to a folder on a larger disk."
+            )
+        log.info("%s is a download of %s.", model_id, size_text(needed))
+    return Path(snapshot_download(model_id, **wanted))
 
 
 def fingerprint(folder: Path) -> str:

@@ -1,6 +1,11 @@
 """Load a transformers model with its tokenizer, and say how text reaches it."""
 
+import logging
+import math
+import os
+import platform
 import re
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,15 +14,21 @@ from typing import Any
 
 import torch
 from jinja2 import TemplateError
+from safetensors import SafetensorError, safe_open
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
 from analysis.errors import InputError
 from generation.checkpoints import checkpoint_folder, fingerprint, first_line
+from generation.memory import SpareMemory, free_memory
+from generation.sizes import size_text
+
+log = logging.getLogger(__name__)
 
 Message = Mapping[str, str]
 
 ZERO_WIDTH_SPACE = "\u200b"
+USER_TURN = "\nUser:"  # opens a user's turn in a base model's transcript
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +67,20 @@ class LoadedModel:
     def dtype(self) -> torch.dtype:
         return self.module.dtype
 
+    @property
+    def precision(self) -> str:
+        return str(self.dtype).removeprefix("torch.")
+
+    @cached_property
+    def device_name(self) -> str:
+        if self.device.type == "cuda":
+            return torch.cuda.get_device_name(self.device)
+        return f"{self.device.type.upper()} ({platform.machine()}, {torch.backends.cpu.get_cpu_capability()})"
+
+    @cached_property
+    def spare_memory(self) -> SpareMemory:
+        return SpareMemory()
+
     @cached_property
     def fingerprint(self) -> str:
         return fingerprint(self.folder)
@@ -66,9 +91,21 @@ class LoadedModel:
         ids = [*(declared if isinstance(declared, list) else [declared]), self.tokenizer.eos_token_id]
         return frozenset(token for token in ids if token is not None)
 
-    @property
+    @cached_property
     def is_chat(self) -> bool:
-        return bool(self.tokenizer.chat_template)
+        """Qwen's base models ship a chat template too, but they were not trained on it, and never end its turns."""
+        named_base = re.search(r"[-_]base$", Path(self.id).name, re.IGNORECASE)
+        return bool(self.tokenizer.chat_template) and not named_base and self._stops_at_end_of_turn()
+
+    def _stops_at_end_of_turn(self) -> bool:
+        """False if the template closes an answer with control tokens, and none is one that the model stops at."""
+        turns = [{"role": "user", "content": "A question."}, {"role": "assistant", "content": "The answer."}]
+        try:
+            closing = self.tokenizer.apply_chat_template(turns, tokenize=False).rpartition("The answer.")[2]
+        except TemplateError:  # `render` reports it.
+            return True
+        control_ids = {token for text in self._control_tokens.findall(closing) for token in self.encode(text)}
+        return not control_ids or not control_ids.isdisjoint(self.eos_ids)
 
     def render(self, messages: Sequence[Message], *, template: bool = True) -> str:
         """The prompt that asks for the next assistant turn, with reasoning off.
@@ -135,14 +172,18 @@ def load_model(
     id_or_folder: str | Path, *, device: str | torch.device | None = None, dtype: torch.dtype | None = None
 ) -> LoadedModel:
     """Load in float32 on a CPU. With CUDA, load in bfloat16 on one GPU, or over all of them if one is too small."""
+    if not device:
+        _check_driver()
     folder = checkpoint_folder(id_or_folder)
     placement = str(device) if device else _placement(folder)
+    dtype = dtype or (torch.float32 if placement == "cpu" else torch.bfloat16)
+    _check_memory(str(id_or_folder), _parameter_count(folder) * dtype.itemsize, placement)
     transformers_logging.disable_progress_bar()
     try:
         tokenizer = AutoTokenizer.from_pretrained(folder)
         module, loading = AutoModelForCausalLM.from_pretrained(
             folder,
-            dtype=dtype or (torch.float32 if placement == "cpu" else torch.bfloat16),
+            dtype=dtype,
             device_map=placement,
             use_safetensors=True,
             trust_remote_code=False,
@@ -161,9 +202,44 @@ def load_model(
     return LoadedModel(str(id_or_folder), module.eval().requires_grad_(False), tokenizer, folder)
 
 
+def _check_driver() -> None:
+    """torch only warns of a GPU that it cannot use, and a large model would then run on the CPU for weeks."""
+    if torch.cuda.is_available() or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return
+    if torch.cuda.device_count():  # This asks the driver's management library, which answers whatever its age.
+        raise InputError(
+            f"This host has a GPU that torch cannot use. This torch is built for CUDA {torch.version.cuda}: update "
+            "the NVIDIA driver, or install a torch built for the CUDA version that `nvidia-smi` shows. To use the CPU, "
+            "set CUDA_VISIBLE_DEVICES to an empty value."
+        )
+    if shutil.which("nvidia-smi"):
+        log.warning("This host has an NVIDIA driver, but torch finds no GPU and uses the CPU. Run `clinstudy doctor`.")
+
+
+def _parameter_count(folder: Path) -> int:
+    count = 0
+    for file in folder.glob("*.safetensors"):
+        try:
+            with safe_open(file, "pt") as weights:
+                names = weights.keys()
+                count += sum(math.prod(weights.get_slice(name).get_shape()) for name in names)
+        except SafetensorError as error:
+            raise InputError(f"Cannot load the model {folder}: {first_line(error)}") from error
+    return count
+
+
+def _check_memory(model_id: str, needed: int, placement: str) -> None:
+    devices = [f"cuda:{number}" for number in range(torch.cuda.device_count())] if placement == "auto" else [placement]
+    free = sum(free_memory(torch.device(device)) for device in devices)
+    amount = f"{size_text(needed)} of {'memory' if placement == 'cpu' else 'GPU memory'}"
+    if needed > free:
+        raise InputError(f"The weights of {model_id} need {amount}, and {size_text(free)} is free.")
+    log.info("The weights of %s take %s.", model_id, amount)
+
+
 def _placement(folder: Path) -> str:
     if not torch.cuda.is_available():
         return "cpu"
     weights = sum(file.stat().st_size for file in folder.glob("*.safetensors"))
-    fits = weights < 0.8 * torch.cuda.mem_get_info()[0]  # The rest is for the cache.
+    fits = weights < 0.8 * free_memory(torch.device("cuda"))  # The rest is for the cache.
     return "cuda" if fits else "auto"

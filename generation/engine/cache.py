@@ -10,11 +10,11 @@ import sys
 from collections import defaultdict
 from dataclasses import dataclass
 
-import psutil
 import torch
 from torch import Tensor
 
 from generation.engine.sequences import Sequence
+from generation.memory import free_memory
 from generation.models import LoadedModel
 
 TYPICAL_TOKENS = 1024  # The batch is as large as the memory allows at this length.
@@ -30,13 +30,6 @@ class Limits:
 
 
 LIMITS = {"cpu": Limits(64, 512, 32, 0.5), "cuda": Limits(256, 2048, 64, 0.7)}
-
-
-def free_memory(device: torch.device) -> int:
-    if device.type != "cuda":
-        return psutil.virtual_memory().available
-    torch.cuda.empty_cache()
-    return torch.cuda.mem_get_info(device)[0]
 
 
 class Cache:

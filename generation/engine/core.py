@@ -5,6 +5,7 @@ import logging
 import math
 from collections import abc
 from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
 
 import torch
 
@@ -12,17 +13,23 @@ from analysis.errors import InputError
 from generation.engine.backlog import Backlog
 from generation.engine.cache import Cache
 from generation.engine.graphs import Graphs
+from generation.engine.paths import PathName, choose_path, new_runner
+from generation.engine.plain import PlainRunner
 from generation.engine.recorder import Recorder
 from generation.engine.requests import Cause, Failure, Request, Response, Result, Steering, replay_request
-from generation.engine.runner import Runner
+from generation.engine.runner import check_architecture
 from generation.engine.scheduler import Scheduler
 from generation.engine.sequences import Sequence, new_sequence
 from generation.engine.spelling import Speller
-from generation.models import LoadedModel
+from generation.engine.verification import disagreement
+from generation.memory import free_memory, is_out_of_memory
+from generation.models import USER_TURN, LoadedModel
 
 log = logging.getLogger(__name__)
 
 FEWEST_PASS_TOKENS = 16
+CHECK_BATCH_SIZE = 2  # fewer than the check's requests, so that one takes over a used slot
+PLAIN_BATCH_SIZE = 4  # The plain path gains nothing from a batch, but a chat must find a place.
 GPU_PATIENCE = 32  # steps that a finished response may wait for others, so that they are recorded together
 
 
@@ -42,18 +49,20 @@ class Engine:
             raise InputError(f"The batch size must be at least 1, not {batch_size}.")
         self.model, self.recorder = model, recorder or Recorder()
         self.recorder.check(model)
-        self._runner, self._speller, self._backlog = Runner(model), Speller(model), Backlog(model)
+        check_architecture(model)
+        self._speller = Speller(model)
         self._vocabulary = model.module.get_input_embeddings().num_embeddings
         self._patience = GPU_PATIENCE if model.device.type == "cuda" else 1
-        self._sequences: dict[Hashable, Sequence] = {}
-        self._finished: list[Sequence] = []  # waiting for the backlog
-        self._failures: list[Failure] = []
-        self._waited = 0
+        self._path: PathName | None = None
+        self.path = choose_path(model, self._check)
+        self._start(self.path.name)
         self._asked = batch_size, memory
-        self._allocate(batch_size, memory)
+        self._borrow()
+        model.spare_memory.borrowers.add(self)
 
     @property
     def batch_size(self) -> int:
+        self._borrow()
         return self._scheduler.cache.batch_size
 
     @property
@@ -63,6 +72,7 @@ class Engine:
 
     @property
     def has_room(self) -> bool:
+        self._borrow()
         return self._scheduler.has_room
 
     @property
@@ -140,7 +150,7 @@ class Engine:
         try:
             self._backlog.flush()
         except (RuntimeError, MemoryError) as error:
-            if not _is_out_of_memory(error):
+            if not is_out_of_memory(error):
                 raise
             return None  # The next step meets the same fault, and makes room.
         traced = sequence.response[: len(sequence.logprobs)]
@@ -148,9 +158,18 @@ class Engine:
         trace = sequence.recorder.trace(traced, offsets.clip(max=len(text)), sequence.logprobs, sequence.readings)
         return Response(key, text, trace, capped=False) if trace.is_finite() else None
 
+    def release(self) -> bool:
+        """Free the cache until it is next needed, and say whether it was held. Requests under way lose only time."""
+        if not self._holds_memory:
+            return False
+        self._allocate(batch_size=1, memory=1)
+        self._holds_memory = False
+        return True
+
     @torch.inference_mode()
     def step(self) -> list[Result]:
         """Run one pass, and return the results that are ready."""
+        self._borrow()
         results: list[Result] = []
         try:
             if self._backlog.full or self._backlog.stuck:
@@ -158,7 +177,7 @@ class Engine:
             self._run_pass()
             results += self._collect()
         except (RuntimeError, MemoryError) as error:
-            if not _is_out_of_memory(error):
+            if not is_out_of_memory(error):
                 raise
             out_of_memory = True
         else:
@@ -199,10 +218,21 @@ class Engine:
                 sequence.ids.append(token)
         if not sequence.ended:
             sequence.logprobs.append(logprob)
+        joins_trace = not sequence.ended
+        sequence.ended |= self._speaks_for_user(sequence)
         if sequence.ended or len(sequence.logprobs) == sequence.limit:
             self._scheduler.remove(sequence)
             self._finished.append(sequence)
-        return None if sequence.ended else sequence
+        return sequence if joins_trace else None
+
+    def _speaks_for_user(self, sequence: Sequence) -> bool:
+        """A base model has no token that ends a turn. It goes on with the transcript, and writes the user's next."""
+        if self.model.is_chat or sequence.request.ignore_eos:
+            return False
+        if len(sequence.logprobs) <= len(sequence.request.generated):  # What the request gave is never cut.
+            return False
+        recent = sequence.ids[max(sequence.prompt_tokens, len(sequence.ids) - len(USER_TURN)) :]
+        return USER_TURN in self.model.decode(recent)
 
     def _collect(self) -> list[Result]:
         self._waited += bool(self._finished)
@@ -223,41 +253,72 @@ class Engine:
         else:
             text, offsets = request.text, self._speller.offsets_in(request.text)
         trace = sequence.recorder.trace(response, offsets, sequence.logprobs, sequence.readings)
+        if self._speaks_for_user(sequence):
+            answer = text[: text.rindex(USER_TURN)].rstrip()
+            trace = trace.head(int((trace.offsets[:, 0] < len(answer)).sum()))
+            text, _ = self._speller.spell(trace.token_ids.tolist())
         if not trace.is_finite():
             return Failure(request.key, "non_finite", "The trace holds NaN or infinity.")
+        made_by = {"path": str(self._path), "device": self.model.device_name, "precision": self.model.precision}
+        trace = replace(trace, made_by=made_by)
         return Response(request.key, text, trace, capped=not (sequence.ended or request.replays))
 
     def _fail(self, sequence: Sequence, cause: Cause, message: str) -> None:
         self.cancel(sequence.request.key)
         self._failures.append(Failure(sequence.request.key, cause, message))
 
+    def _check(self, path: PathName) -> str:
+        self._start(path)
+        self._asked = CHECK_BATCH_SIZE, None
+        return disagreement(self.model, self.generate)
+
+    def _start(self, path: PathName) -> None:
+        """Begin on this path, with no requests and no cache."""
+        self._sequences: dict[Hashable, Sequence] = {}
+        self._finished: list[Sequence] = []  # waiting for the backlog
+        self._failures: list[Failure] = []
+        self._backlog, self._waited = Backlog(self.model), 0
+        if path != self._path:
+            self._runner, self._path = new_runner(self.model, path), path
+        self._scheduler = Scheduler(Cache(self.model, batch_size=1, memory=1))
+        self._graphs = Graphs(self._runner, self._scheduler)
+        self._holds_memory = False
+
+    def _borrow(self) -> None:
+        if not self._holds_memory:
+            self._allocate(*self._asked)
+
     def _allocate(self, batch_size: int | None, memory: int | None) -> None:
+        """Replace the cache. Sequences keep their tokens and traces, and are read again."""
+        sequences = [*self._scheduler.running, *self._scheduler.waiting]
+        del self._scheduler, self._graphs
+        if isinstance(self._runner, PlainRunner):  # It has caches of its own, which need most of the memory.
+            self._runner.forget()
+            batch_size = min(batch_size or PLAIN_BATCH_SIZE, PLAIN_BATCH_SIZE)
+            memory = memory or free_memory(self.model.device) // 3
+        if self.model.device.type == "cuda":  # A cycle of references may still hold the old cache.
+            gc.collect()
         self._scheduler = Scheduler(Cache(self.model, batch_size, memory))
         self._graphs = Graphs(self._runner, self._scheduler)
+        self._holds_memory = True
+        for sequence in sequences:
+            sequence.slot, sequence.block_table, sequence.cached_tokens = -1, [], 0
+            self._scheduler.add(sequence)
 
     def _shrink(self) -> None:
-        """Start again with half the sequences and passes of half the size. Sequences keep their tokens and traces."""
+        """Start again with half the sequences and passes of half the size."""
         old = self._scheduler
         exhausted = old.cache.batch_size == 1 and old.pass_tokens <= FEWEST_PASS_TOKENS
         if exhausted:
             for sequence in self._backlog.stuck or old.running[:1] or list(old.waiting)[:1]:
                 self._fail(sequence, "out_of_memory", "There is too little memory for this request, even alone.")
-        sequences = [*old.running, *old.waiting]
         batch_size, memory = max(1, old.cache.batch_size // 2), old.cache.memory * 3 // 4
         tokens = max(FEWEST_PASS_TOKENS, old.pass_tokens // 2, batch_size)
         choices = max(FEWEST_PASS_TOKENS, old.pass_choices // 2, batch_size)
-        del old, self._scheduler, self._graphs
-        gc.collect()
+        del old
         if exhausted:  # The fault lay with those requests, not with the batch.
             self._allocate(*self._asked)
         else:
             log.warning("Out of memory. Going on with a batch of %d.", batch_size)
             self._allocate(batch_size, memory)
             self._scheduler.pass_tokens, self._scheduler.pass_choices = tokens, choices
-        for sequence in sequences:
-            sequence.slot, sequence.block_table, sequence.cached_tokens = -1, [], 0
-            self._scheduler.add(sequence)
-
-
-def _is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from generation.engine.batch import Batch, Size
+from generation.engine.plain import PlainRunner
 from generation.engine.runner import Output, Runner
 from generation.engine.scheduler import Scheduler, Segment
 
@@ -21,7 +22,7 @@ def padded_tokens(tokens: int) -> int:
 class Graphs:
     """One graph for each size of pass, captured when that size first occurs. Prompts and decoding share them."""
 
-    def __init__(self, runner: Runner, scheduler: Scheduler) -> None:
+    def __init__(self, runner: Runner | PlainRunner, scheduler: Scheduler) -> None:
         self._runner, self._scheduler = runner, scheduler
         self._enabled = runner.uses_kernels and len(runner.devices) == 1
         self._device = next(iter(runner.devices))

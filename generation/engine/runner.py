@@ -34,19 +34,23 @@ def _paged_attention(module: Any, query: Tensor, key: Tensor, value: Tensor, _ma
 AttentionInterface.register("clinstudy", _paged_attention)
 
 
+def check_architecture(model: LoadedModel) -> None:
+    if model.config.model_type not in ARCHITECTURES:
+        raise InputError(
+            f"{model.id} is a {model.config.model_type} model. Use Llama, Qwen3, Qwen3-MoE, Qwen3.5 or Gemma-3."
+        )
+
+
 class Runner:
     """Works on a twin of the model that shares its weights, so that the model itself stays free for other uses."""
 
-    def __init__(self, model: LoadedModel) -> None:
-        if model.config.model_type not in ARCHITECTURES:
-            raise InputError(
-                f"{model.id} is a {model.config.model_type} model. Use Llama, Qwen3, Qwen3-MoE, Qwen3.5 or Gemma-3."
-            )
+    def __init__(self, model: LoadedModel, fast: bool = True) -> None:
+        """Without `fast`, it uses no kernels and no shortcuts."""
         self._module = _twin(model.module)
         self._module.config._attn_implementation = "clinstudy"
         self._device, self._depth = model.device, len(model.blocks)
         self.devices = {parameter.device for parameter in model.module.parameters()}
-        self.uses_kernels = all(device.type == "cuda" for device in self.devices) and _kernels_fit(model)
+        self.uses_kernels = fast and all(device.type == "cuda" for device in self.devices) and _kernels_fit(model)
         self._attention, self._delta_rule = attention.attend, recurrent.delta_rule
         if self.uses_kernels:
             from generation.engine import kernels
@@ -59,7 +63,7 @@ class Runner:
                 mixer.forward = partial(self._mix, layer, mixer)
             else:
                 block.self_attn.attend = partial(self._attend, layer)
-        if len(self.devices) == 1:  # Otherwise the stock modules' hooks must move tensors between devices.
+        if fast and len(self.devices) == 1:  # Otherwise the stock modules' hooks must move tensors between devices.
             add_shortcuts(self._module)
 
     def run(self, batch: Batch, cache: Cache) -> Output:

@@ -1,10 +1,12 @@
 """Which states of a text a probe reads. Fitting and scoring both go through here, so they read the same ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from analysis.errors import InputError
 from analysis.traces import Trace
@@ -12,9 +14,10 @@ from generation.engine import Recorder
 from generation.models import LoadedModel
 from generation.probes.pairs import PROMPT, Pair
 from generation.progress import Progress, silent
-from generation.states import read_states
+from generation.states import pool_states
 
 NEUTRAL_PROMPT = "Say something."  # for a pair that names no prompt of its own
+RECORDED_TOKENS = 512  # at a time, to bound the memory that a long message takes
 _MARK = "\ue000"  # stands for the message, to find its place in the chat template
 
 
@@ -71,8 +74,8 @@ def pooled_states(
     step = f"Reading the pairs as {kind}s"
     progress(step, 0, len(passages))
     pooled = np.empty((len(passages), len(layers), model.width), np.float32)
-    for done, (index, states) in enumerate(read_states(model, [passage.ids for passage in passages], layers), 1):
-        pooled[index] = states[:, passages[index].start :].mean(dim=1).cpu().numpy()
+    for done, (index, means) in enumerate(_mean_states(model, passages, layers), 1):
+        pooled[index] = means.cpu().numpy()
         if not np.isfinite(pooled[index]).all():
             raise InputError(f"{model.id} gave NaN or infinity on pair {index // 2 + 1}.")
         progress(step, done, len(passages))
@@ -81,13 +84,26 @@ def pooled_states(
 
 def mean_projections(model: LoadedModel, recorder: Recorder, passages: Sequence[Passage]) -> NDArray[np.float32]:
     """On the recorder's directions, with each passage counting once: (layers, labels)."""
-    read = read_states(model, [passage.ids for passage in passages])
-    means = [recorder.read(states[:, passages[index].start :]).projections.mean(0) for index, states in read]
-    return np.mean(means, axis=0)
+    means = torch.stack([means for _, means in _mean_states(model, passages)], dim=1)
+    return recorder.read(means).projections.mean(0)
+
+
+def _mean_states(
+    model: LoadedModel, passages: Sequence[Passage], layers: Sequence[int] | None = None
+) -> Iterator[tuple[int, Tensor]]:
+    """Each passage's index and its (layers, width) means."""
+
+    def mean(index: int, _layer: int, states: Tensor) -> Tensor:
+        return states[passages[index].start :].mean(0)
+
+    for index, means in pool_states(model, [passage.ids for passage in passages], mean, layers):
+        yield index, torch.stack(means)
 
 
 def trace_message(model: LoadedModel, recorder: Recorder, text: str) -> Trace:
     """What the recorder sees in a user's message. Nothing was sampled, so the log-probabilities are zero."""
     ids, start, offsets = message_passage(model, text)
-    ((_, states),) = read_states(model, [ids])
-    return recorder.trace(ids[start:], offsets, np.zeros(len(offsets)), [recorder.read(states[:, start:])])
+    ((_, by_layer),) = pool_states(model, [ids], lambda _, __, states: states[start:].to("cpu", model.dtype))
+    pieces = zip(*(states.split(RECORDED_TOKENS) for states in by_layer), strict=True)
+    readings = [recorder.read(torch.stack(piece).to(model.device)) for piece in pieces]
+    return recorder.trace(ids[start:], offsets, np.zeros(len(offsets)), readings)

@@ -1,5 +1,9 @@
 """The kernels and graphs. These tests need a CUDA GPU."""
 
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
@@ -8,6 +12,7 @@ import transformers
 
 from generation.engine import Engine, Failure, Request, Steering, replay_request
 from generation.models import LoadedModel, load_model
+from generation.states import read_states
 from tests.generation.plain_loop import Instruments, assert_trace_is_true, forward, mixed_requests, plain_tokens
 from tests.tiny_models import ARCHITECTURES, tiny_folder, tiny_model
 
@@ -15,13 +20,14 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 MEMORY = 64 << 20
 
 
-def run_and_check(model, batch_size):
+def run_and_check(model, batch_size, path="fast"):
     """The plain loop runs on the CPU."""
     reference = load_model(model.folder, device="cpu")
     instruments, requests = Instruments(model), mixed_requests(model)
     ids = torch.randint(4, 400, (2500,), generator=torch.Generator().manual_seed(0)).tolist()
     requests.append(replay_request(model, len(requests), ids[:2200], ids[2200:], requests[1].steering))
     engine = Engine(model, instruments.recorder, batch_size, memory=MEMORY)
+    assert engine.path.name == path, engine.path.warning
     tokens = [plain_tokens(reference, request) for request in requests]
     for order in (1, 1, -1):  # The second round only replays graphs.
         results = list(engine.generate(requests[::order]))
@@ -75,7 +81,48 @@ def test_bfloat16_is_the_default_is_graphed_and_errs_no_more_than_the_stock_mode
         ours += abs(result.trace.projections - true).sum()
         stock += abs(rounded - true).sum()
     assert 0 < ours < 1.5 * stock
-    assert engine.graphs
+    assert engine.graphs, engine.path.warning
+
+
+def test_a_wrong_kernel_is_found_and_the_portable_path_is_right(monkeypatch):
+    from generation.engine import kernels  # It needs Triton.
+
+    right = kernels.attend
+    monkeypatch.setattr(kernels, "attend", lambda batch, query, *rest: right(batch, query * 1.05, *rest))
+    assert not run_and_check(load_model(tiny_folder("qwen3_5"), dtype=torch.float32), 3, "portable").graphs
+
+
+def test_without_a_c_compiler_the_portable_path_takes_over(tmp_path):
+    script = "import sys; from generation.engine import Engine; from generation.models import load_model; "
+    script += "print(Engine(load_model(sys.argv[1]), memory=1 << 26).replay('the knee', ' hurts').trace.made_by)"
+    env = os.environ | {"CC": str(tmp_path / "absent"), "TRITON_CACHE_DIR": str(tmp_path)}
+    ran = subprocess.run(
+        [sys.executable, "-c", script, tiny_folder("qwen3_5")], env=env, capture_output=True, text=True
+    )
+    assert "'path': 'portable'" in ran.stdout and "The fast path failed its check" in ran.stderr, ran.stderr
+
+
+@contextmanager
+def memory_limited_to(more_bytes):
+    torch.cuda.empty_cache()
+    total = torch.cuda.get_device_properties(0).total_memory
+    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + more_bytes) / total)
+    try:
+        yield
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+
+
+@pytest.mark.parametrize("architecture", ["gemma3", "qwen3_5"])
+def test_a_text_too_long_for_the_memory_takes_the_cache_and_is_read_in_pieces(architecture, caplog):
+    model = load_model(tiny_folder(architecture, intermediate_size=1 << 16), dtype=torch.float32)
+    ids = torch.randint(4, 400, (4000,), generator=torch.Generator().manual_seed(0)).tolist()
+    ((_, whole),) = read_states(model, [ids])
+    engine = Engine(model, memory=MEMORY)
+    with memory_limited_to(600 << 20):
+        ((_, pieces),) = read_states(model, [ids])
+    assert "shorter passes" in caplog.text and not engine.release()
+    torch.testing.assert_close(pieces, whole, atol=1e-3, rtol=1e-3)
 
 
 def test_a_poisoned_row_leaves_the_others_and_its_successors_alone():
@@ -93,10 +140,6 @@ def test_really_running_out_of_memory_loses_no_request():
     requests = [replace(request, max_tokens=4) for request in mixed_requests(model, 32, longest=200)]
     expected = {r.key: r.trace.token_ids.tolist() for r in Engine(model, None, 32, memory=MEMORY).generate(requests)}
     engine = Engine(model, None, 32, memory=MEMORY)
-    total = torch.cuda.get_device_properties(0).total_memory
-    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + (600 << 20)) / total)
-    try:
+    with memory_limited_to(600 << 20):
         assert {result.key: result.trace.token_ids.tolist() for result in engine.generate(requests)} == expected
-    finally:
-        torch.cuda.set_per_process_memory_fraction(1.0)
     assert engine.batch_size < 32
