@@ -55,6 +55,8 @@ Shown = shape(
     questions=Step(many=True),
     tags=texts(),
     answers=Answer(many=True),
+    withheld=IntegerField(help_text="How many answers this link may not open. Their questions are left out too."),
+    comment_withheld=BooleanField(),
 )
 Change = shape(
     "Change",
@@ -91,7 +93,10 @@ def list_own_cases(call: Call) -> list[dict[str, Any]]:
 
 @route("GET", "rating/cases/<int:position>/", RATER, gives=Shown)
 def get_own_case(call: Call, position: int) -> dict[str, Any]:
-    """One case, with its questions and your answers so far"""
+    """One case, with its questions and your answers so far
+
+    The reply is 409 if every question was answered through a link that this one may not open.
+    """
     if showing.stage(call.rater) in ("waiting", "closed"):
         raise WrongState("Rating is not open.")
     return showing.case_for(call.rater, position)

@@ -10,6 +10,7 @@ from clinstudy.rating.judging import Answer, Kind, current_answers, require_cons
 from clinstudy.rating.sql import rows
 from clinstudy.rating.steps import Step, closing_steps, rating_steps
 from clinstudy.rating.taking_part import closing_positions
+from clinstudy.rating.withholding import CaseWithheld, withheld
 from clinstudy.studies.states import DRAFT
 
 OWN = "FROM clinstudy_assignment WHERE rater_id = %s"
@@ -101,14 +102,21 @@ def steps_for(rater: Rater, position: int) -> list[Step]:
 
 
 def case_for(rater: Rater, position: int) -> dict[str, Any]:
-    """One case with the rater's own answers. In a case of the closing question, `questions` are the guesses."""
+    """One case with the rater's own answers. In a case of the closing question, `questions` are the guesses.
+
+    An answer that their link may not open is left out, and so is its question.
+    """
     require_consent(rater)
     found = rows(CASE, rater.pk, position) if 0 < position < 2**31 else []
     if not found:
         raise NoSuchCase(f"You have no case {position}.")
     assignment, conditions, case, practice, messages, rubric = found[0]
     texts = dict(rows("SELECT condition, text FROM clinstudy_response WHERE case_id = %s", case))
-    answers = current_answers([Assignment(pk=assignment, position=position)])
+    own = [Assignment(pk=assignment, position=position)]
+    answers, closed = current_answers(own), withheld(rater, own)
+    steps = [step for step in steps_for(rater, position) if (position, step.kind, step.item) not in closed]
+    if not steps:
+        raise CaseWithheld
     spec = rater.study.spec
     return {
         "position": position,
@@ -121,10 +129,16 @@ def case_for(rater: Rater, position: int) -> dict[str, Any]:
         "plain_text": spec.rating.plain_text,
         "questions": [
             vars(step) | {"options": [{"value": value, "label": label} for value, label in step.options]}
-            for step in steps_for(rater, position)
+            for step in steps
         ],
         "tags": list(spec.rating.tags),
-        "answers": [{"kind": kind, "item": item, **vars(answer)} for (_, kind, item), answer in answers.items()],
+        "answers": [
+            {"kind": kind, "item": item, **vars(answer)}
+            for (_, kind, item), answer in answers.items()
+            if (position, kind, item) not in closed
+        ],
+        "withheld": len(closed),
+        "comment_withheld": (position, Kind.COMMENT, "") in closed,
     }
 
 

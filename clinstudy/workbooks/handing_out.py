@@ -9,7 +9,7 @@ from analysis.errors import InputError
 from clinstudy.blinding import audit
 from clinstudy.models import Assignment, Rater, Response
 from clinstudy.models.workbooks import Handout
-from clinstudy.rating.judging import current_answers
+from clinstudy.rating.judging import open_answers
 from clinstudy.rating.renderings import plain_texts
 from clinstudy.studies.states import SEALED, lock, require
 from clinstudy.workbooks.columns import answer_columns, recorded, text_hash
@@ -19,13 +19,13 @@ SPEAKERS = {"user": "USER", "assistant": "ASSISTANT", "system": "CONTEXT"}
 
 
 def export_workbook(rater: Rater, actor: str) -> bytes:
-    """The rater's own download carries their answers so far. Anyone else's shows none."""
+    """The rater's own download carries the answers that their link opens. Anyone else's shows none."""
     study = rater.study
     require(study, SEALED)
     assignments = list(rater.assignments.filter(active=True).select_related("case").order_by("position"))
     if not assignments or rater.state != Rater.State.ACTIVE:
         raise InputError(f"{rater.pseudonym} has no cases to rate.")
-    answers = current_answers(assignments) if actor == rater.actor else {}
+    answers = open_answers(rater, assignments) if actor == rater.actor else {}
     responses = Response.objects.filter(case__in=rater.assignments.filter(active=True).values("case"))
     texts = {(case, name): text for case, name, text in responses.values_list("case", "condition", "text")}
     said = [m["content"] for assignment in assignments for m in assignment.case.messages if m["role"] == "assistant"]
