@@ -1,6 +1,6 @@
 """Every file that a study's results come as, and the report for the results page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,13 +25,18 @@ def export_file(name: str, results: dict[str, Any], table: Judgments | None = No
     return _makers(results, table)[name]()
 
 
+def export_files(table: Judgments | None, results: dict[str, Any]) -> Iterator[tuple[str, bytes]]:
+    """Each file's name and content. Without a table, judgments.csv is left out."""
+    return ((name, make()) for name, make in _makers(results, table).items())
+
+
 def write_exports(folder: str | Path, table: Judgments | None, results: dict[str, Any]) -> list[Path]:
     """Without a table, judgments.csv is not written."""
     written = []
-    for name, make in _makers(results, table).items():
+    for name, content in export_files(table, results):
         path = Path(folder, name)
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(make())
+        path.write_bytes(content)
         written.append(path)
     return written
 

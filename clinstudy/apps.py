@@ -1,5 +1,10 @@
+from pathlib import Path
+
 from django.apps import AppConfig
+from django.conf import settings
 from django.db.models.signals import post_migrate, pre_migrate
+
+from clinstudy import paths
 
 
 class ClinstudyConfig(AppConfig):
@@ -8,6 +13,8 @@ class ClinstudyConfig(AppConfig):
     def ready(self) -> None:
         from clinstudy.blinding import guards
 
+        database = settings.DATABASES["default"]
+        paths.make_private(Path(database["NAME"]) if "sqlite" in database["ENGINE"] else None)
         # Rebuilding a table drops its triggers on SQLite, or trips over them.
         pre_migrate.connect(guards.lift, sender=self)
         post_migrate.connect(guards.install, sender=self)

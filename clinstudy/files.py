@@ -31,6 +31,9 @@ class Stored(NamedTuple):
 class DurableStorage(FileSystemStorage):
     """Flushes each file to the disk, so that a committed row never names a file that a power cut took."""
 
+    def __init__(self, **options: Any) -> None:
+        super().__init__(file_permissions_mode=0o600, directory_permissions_mode=0o700, **options)
+
     def save(self, name: str | None, content: IO[Any], max_length: int | None = None) -> str:
         try:
             name = super().save(name, content, max_length)
@@ -112,6 +115,12 @@ def fetch(key: str, expected_sha256: str, path: Path) -> Path:
     with path.open("wb") as target:
         _copy(key, expected_sha256, target)
     return path
+
+
+def keys_in(folder: str) -> list[str]:
+    with suppress(Missing), _faults(f"list {folder}"):
+        return [f"{folder}/{name}" for name in default_storage.listdir(folder)[1]]
+    return []
 
 
 def delete(key: str) -> None:

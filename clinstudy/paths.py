@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import stat
 from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -15,6 +16,24 @@ FIXTURES = _ROOT / "fixtures"
 
 def home() -> Path:
     return Path(os.environ.get("CLINSTUDY_HOME") or "~/.clinstudy").expanduser().resolve()
+
+
+def make_private(database: Path | None) -> None:
+    """Closes what the home holds to other users. A home that was there before keeps its own mode, as it may be shared.
+
+    SQLite gives its log the mode of the database, so that file is made here, before SQLite would make it readable.
+    """
+    with suppress(OSError):
+        (home() / "cache").mkdir(mode=0o700)
+    private = [home() / name for name in ("cache", "broker", "broker-control", "files", "secret_key")]
+    if database:
+        with suppress(OSError):
+            database.touch(mode=0o600, exist_ok=False)
+        private += [Path(f"{database}{suffix}") for suffix in ("", "-wal", "-shm")]
+    for path in private:
+        with suppress(OSError):  # it is absent, or another user's
+            if (mode := stat.S_IMODE(path.stat().st_mode)) & 0o077:
+                path.chmod(mode & 0o700)
 
 
 def secret_key() -> str:

@@ -3,14 +3,14 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import django
 from django.db import DatabaseError, connection
 
 from analysis.errors import InputError
-from clinstudy import paths
+from clinstudy import leftovers, paths
 
 MIGRATION_LOCK = 0x636C696E
 
@@ -27,6 +27,9 @@ def start() -> None:
 
         with _alone():
             call_command("migrate", verbosity=0, skip_checks=True)
+    leftovers.remove_killed_work(paths.home())
+    with suppress(DatabaseError):  # a full disk must not stop a command that only reads
+        leftovers.empty_the_log(patience_ms=0)
 
 
 def up_to_date() -> bool:

@@ -44,13 +44,15 @@ def run(args: Namespace) -> None:
 
 
 def export(folder: Path, source: Path, table: Judgments, results: dict[str, Any]) -> None:
+    from analysis.bundle.folder import staged
     from analysis.exports import JUDGMENTS, write_exports
 
     # A judgments.csv that is already there may be someone's only copy, so it is never replaced.
     copy = folder / JUDGMENTS
     if copy.exists() and not copy.samefile(source) and copy.read_bytes() != write_judgments(table):
         raise InputError(f"{copy} holds other judgments. Choose another folder, or remove that file.")
-    written = write_exports(folder, None if copy.exists() else table, results)
+    with staged(folder, results) as stage:
+        written = write_exports(stage, None if copy.exists() else table, results)
     print(f"Wrote {len(written)} files. Open {folder / 'report.html'}", file=sys.stderr)
 
 

@@ -1,13 +1,9 @@
 import argparse
-import os
-import shutil
 import sys
 from pathlib import Path
 
-from django.conf import settings
-
 from clinstudy.commands.terminal import progress_bars
-from clinstudy.operations.backup import back_up
+from clinstudy.operations.backup import back_up, send_backup
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,12 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     piped = str(args.file) == "-"
-    path = settings.HOME / f"backup-{os.getpid()}.zip" if piped else args.file
     with progress_bars() as progress:
-        index = back_up(path, progress)
-    if piped:
-        with path.open("rb") as file:
-            path.unlink()
-            shutil.copyfileobj(file, sys.stdout.buffer)
+        index = send_backup(sys.stdout.buffer, progress) if piped else back_up(args.file, progress)
     advice = "Keep the backup private: it holds the key to the blind."
     print(f"Backed up {index.summary}. {advice}", file=sys.stderr if piped else sys.stdout)

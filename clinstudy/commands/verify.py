@@ -48,9 +48,9 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(printable(f"{args.bundle.name} does not verify: {verdict.problems[0]}"))
     if args.out and verdict.analysis:
         from analysis.bundle.folder import staged
-        from analysis.exports import write_exports
+        from analysis.exports import JUDGMENTS, write_exports
 
-        with staged(args.out) as stage:
+        with staged(args.out, verdict.analysis.results, beside=[JUDGMENTS]) as stage:
             write_exports(stage, *verdict.analysis)
 
 

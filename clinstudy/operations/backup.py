@@ -1,21 +1,26 @@
 """Writing the database and the files that it names, as they were at one moment, while people go on rating."""
 
+import glob
 import os
 import re
+import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, Any
-from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 from django.apps import apps
-from django.db import connection, models
+from django.conf import settings
+from django.db import DatabaseError, connection, models
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
 from analysis.errors import InputError
 from clinstudy import files
+from clinstudy.leftovers import empty_the_log
 from clinstudy.models import Job
 from clinstudy.operations import archive
 from clinstudy.operations.archive import Index, Progress, Table
@@ -30,6 +35,10 @@ def back_up(path: Path, progress: Progress) -> Index:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not an ordinary file. Name the backup itself, such as backup.zip.")
     try:
+        if path.exists() and path.stat().st_size and not _is_a_backup(path):
+            raise InputError(f"{path} is not a backup, and would be replaced. Choose another name.")
+        for left_by_a_kill in path.parent.glob(f".{'[0-9a-f]' * 32}.{glob.escape(path.name)}"):
+            left_by_a_kill.unlink(missing_ok=True)
         with replacing(path) as partial:
             partial.touch(0o600)  # it holds the key to the blind
             with partial.open("wb") as target:
@@ -38,12 +47,31 @@ def back_up(path: Path, progress: Progress) -> Index:
                 os.fsync(target.fileno())
             if lost:
                 kept = partial.replace(path.with_name(f"{path.name}.incomplete"))
-                raise InputError(
-                    f"Stored files are missing or damaged ({len(lost):,}), such as {min(lost)}. The rest is in {kept}."
-                )
+                raise InputError(f"{_describe(lost)} The rest is in {kept}.")
     except OSError as error:
         raise InputError(f"The backup could not be written to {path}: {error.strerror or error}.") from error
     return index
+
+
+def send_backup(stream: IO[bytes], progress: Progress) -> Index:
+    """Through a file with no name, which a kill cannot leave behind."""
+    with TemporaryFile(dir=settings.HOME) as target:
+        index, lost = _write_until_settled(target, progress)
+        if lost:
+            raise InputError(f"{_describe(lost)} To keep the rest, back up to a file.")
+        target.seek(0)
+        shutil.copyfileobj(target, stream)
+    return index
+
+
+def _is_a_backup(path: Path) -> bool:
+    with suppress(BadZipFile), ZipFile(path) as zipped:
+        return archive.INDEX in zipped.namelist()
+    return False
+
+
+def _describe(lost: set[str]) -> str:
+    return f"Stored files are missing or damaged ({len(lost):,}), such as {min(lost)}."
 
 
 def _write_until_settled(target: IO[bytes], progress: Progress) -> tuple[Index, set[str]]:
@@ -97,6 +125,8 @@ def _snapshot() -> Iterator[None]:
             yield
         finally:
             cursor.execute("ROLLBACK")
+            with suppress(DatabaseError):
+                empty_the_log()  # of rows that were erased while the snapshot held them
 
 
 def _write_table(model: type[models.Model], member: IO[bytes], named: dict[str, str]) -> Table:
@@ -108,15 +138,14 @@ def _write_table(model: type[models.Model], member: IO[bytes], named: dict[str, 
         member.write(f"{line}\n".encode())
         count += 1
         if "/" in line:
-            for key, sha256 in _files_named(_without_spent_uploads(row, fields) if model is Job else row):
+            for key, sha256 in _files_named(_without_uploads(row, fields) if model is Job else row):
                 named[key] = sha256 or named.get(key, "")
     return Table(columns=[str(field.column) for field in fields], rows=count)
 
 
-def _without_spent_uploads(row: Sequence[Any], fields: Sequence[models.Field]) -> list[Any]:
-    """A job that has ended still names its uploads, which were deleted then."""
-    job = {field.name: value for field, value in zip(fields, row, strict=True)}
-    return [value for name, value in job.items() if name != "params" or job["state"] in Job.OPEN]
+def _without_uploads(row: Sequence[Any], fields: Sequence[models.Field]) -> list[Any]:
+    """Notes that wait for a job may be patients'. They are deleted when it ends, so no backup may keep them."""
+    return [value for field, value in zip(fields, row, strict=True) if field.name != "params"]
 
 
 def _files_named(values: Sequence[Any]) -> Iterator[tuple[str, str]]:

@@ -68,3 +68,12 @@ def discard_exports(study: Study, *, keep_edition: str = "") -> None:
         if job.params["edition"] != keep_edition:
             files.delete(job.result["key"])
             job.delete()
+    if not keep_edition:
+        # A worker killed while storing an export leaves a file that no job names. 0.1.0 had one folder for all.
+        named = {job.result["key"] for job in Job.objects.filter(kind=KIND, state=Job.State.DONE)}
+        for key in {*files.keys_in(exports_folder(study)), *files.keys_in("exports")} - named:
+            files.delete(key)
+
+
+def exports_folder(study: Study) -> str:
+    return f"exports-{study.pk}"

@@ -54,6 +54,8 @@ def run_lab(
     `settings` take the place of the preset that `quick` chooses. Pass the model's `engine` if it has one already.
     """
     names, out_dir, settings = _ordered(names), Path(out_dir), settings or (QUICK if quick else LabSettings())
+    if (out_dir / "report.html").exists() and not any(out_dir.glob(f"*/{RESULT}")):
+        raise InputError(f"{out_dir / 'report.html'} is not a lab's, and would be replaced. Choose another folder.")
     others = [_steering_of(Path(folder)) for folder in settings.combine]
     other_notes = settings.other_notes and file_hash(settings.other_notes)
     key = value_hash(FORMAT, fit_key(notes_path, model, settings.fit), settings.shuffle_labels)

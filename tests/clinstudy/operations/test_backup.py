@@ -13,14 +13,14 @@ from analysis.errors import InputError
 from clinstudy import files
 from clinstudy.blinding import guards
 from clinstudy.jobs import queue, science
-from clinstudy.models import Judgment, Study
+from clinstudy.models import Judgment, Rater, Study
 from clinstudy.operations.backup import back_up
 from clinstudy.operations.restore import restore
 from clinstudy.rating.leaving import erase
 from generation.progress import silent
 from tests.clinstudy import factories as make
 from tests.clinstudy.conftest import ROOT
-from tests.clinstudy.operations.helpers import RELEASE, members, refusal, sql
+from tests.clinstudy.operations.helpers import RELEASE, members, refusal, sql, unpack_home
 from tests.clinstudy.workbooks.sheets import Book, bring_back
 
 BACKUP = RELEASE / "backup.zip"
@@ -95,8 +95,45 @@ def test_only_files_that_are_still_wanted_are_copied(storage, tmp_path):
     files.put("traces", b"named by no row")
     ended, waiting = (science.start_lab("all", "model", make.upload("notes.csv", name)) for name in "ab")
     queue.cancel(ended)
-    _, key, sha256 = waiting.params["uploads"]["notes"]
-    assert back_up(tmp_path / "b.zip", silent).files == {key: sha256}
+    assert back_up(tmp_path / "b.zip", silent).files == {}
+    files.delete(waiting.params["uploads"]["notes"][1])  # as after a restore
+    with pytest.raises(InputError, match="backups leave notes out. Upload it again"), science._workspace(waiting):
+        pass
+
+
+def test_a_name_erased_during_a_backup_leaves_the_databases_files(storage, tmp_path):
+    rater = make.rater(make.sealed())
+    Rater.objects.update(name="Quirinus Zeldenrust")
+    steps = iter([lambda: elsewhere(erase, rater, make.ACTOR)])
+    back_up(tmp_path / "b.zip", lambda *_: next(steps, bool)())
+    assert Rater.objects.get().name == ""
+    if connection.vendor == "sqlite":
+        # In another process, because closing the file here would release SQLite's locks.
+        paths = [connection.settings_dict["NAME"] + suffix for suffix in ("", "-wal")]
+        assert subprocess.run(["grep", "-q", "Zeldenrust", *paths]).returncode == 1
+
+
+def test_a_backup_replaces_only_a_backup(storage, tmp_path):
+    (path := tmp_path / "results.zip").write_text("mine")
+    with pytest.raises(InputError, match="is not a backup, and would be replaced"):
+        back_up(path, silent)
+    assert path.read_text() == "mine"
+    (tmp_path / f".{'a' * 32}.b.zip").write_text("left by a kill")
+    for _ in range(2):
+        back_up(tmp_path / "b.zip", silent)
+    assert {path.name for path in tmp_path.glob("*.zip")} == {"results.zip", "b.zip"}
+
+
+def test_an_open_home_keeps_nothing_readable_or_left_over(empty):
+    unpack_home(RELEASE, empty)
+    (killed := empty.home / "tmpabcd1234" / ".partial-abcd1234").mkdir(parents=True)
+    (own := empty.home / "tmp12345678").mkdir()
+    for path in [empty.home, *empty.home.rglob("*")]:
+        path.chmod(0o755 if path.is_dir() else 0o644)
+    empty.run("study", "list")
+    for name in ("clinstudy.sqlite3", "secret_key", "files", "cache"):
+        assert (empty.home / name).stat().st_mode & 0o077 == 0, name
+    assert own.exists() and not killed.parent.exists()
 
 
 def changed_index(**changes):

@@ -31,10 +31,11 @@ def test_a_full_disk_leaves_a_draft_as_it_was(empty, tmp_path):
 def test_a_full_disk_leaves_no_half_of_an_export_or_a_backup(installation, tmp_path):
     unpack_home(RELEASE, installation).run("study", "list")
     (out := tmp_path / "out").mkdir()
-    (out / "backup.zip").write_text("yesterday's")
+    installation.run("backup", out / "backup.zip")
+    earlier = (out / "backup.zip").read_bytes()
     for command in (["study", "export", "finished", out], ["backup", out / "backup.zip"]):
         assert refused_unchanged(installation, *command, FSIZE=40_000).endswith(": File too large.")
-    assert {path.name: path.read_text() for path in out.iterdir()} == {"backup.zip": "yesterday's"}
+    assert {path.name: path.read_bytes() for path in out.iterdir()} == {"backup.zip": earlier}
 
 
 def test_a_full_disk_is_a_503_and_the_server_goes_on(empty, tmp_path):

@@ -2,17 +2,21 @@ import errno
 import io
 import json
 import zipfile
+from tempfile import TemporaryFile
 
 import pytest
 from django.core.files.storage import default_storage
 
+from analysis.bundle.folder import staged
 from analysis.canonical import sha256
 from analysis.errors import InputError
-from analysis.judgments import read_judgments
+from analysis.exports import write_exports
+from analysis.judgments import from_rows, read_judgments
 from analysis.results import analyze
 from clinstudy import files
 from clinstudy.blinding.exclusions import exclude
 from clinstudy.blinding.unseal import unseal
+from clinstudy.cli import dispatch
 from clinstudy.jobs.runner import drain
 from clinstudy.models import Judgment, Response
 from clinstudy.rating import leaving
@@ -21,6 +25,7 @@ from clinstudy.results.closing import closing_receipt
 from clinstudy.results.export import export_study
 from clinstudy.results.opened import study_results
 from clinstudy.studies.states import WrongState
+from tests.analysis.studies import full_study, judged
 from tests.clinstudy import factories
 from tests.clinstudy.factories import ACTOR
 from tests.clinstudy.results import studies
@@ -31,6 +36,10 @@ FROM_THE_TABLE = (
     "preference", "ranking", "adjusted_ranking", "inter_rater", "reliability", "disagreements", "position_bias",
     "circular", "time", "other_predictors", "sensitivity", "simulated_raters",
 )  # fmt: skip
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_an_export_verifies_and_its_table_gives_the_same_statistics(tmp_path):
@@ -98,12 +107,55 @@ def test_a_full_disk_leaves_an_earlier_export_as_it_was(tmp_path, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     study = studies.unsealed()
-    (tmp_path / "judgments.csv").write_text("earlier")
+    export_study(study, tmp_path, ACTOR)
+    earlier = contents(tmp_path)
     monkeypatch.setattr(export, "write_exports", fill_up)
     with pytest.raises(InputError, match="No space left on device"):
         export_study(study, tmp_path, ACTOR)
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"judgments.csv": "earlier"}
-    assert not study.events.filter(action="exported").exists()
+    assert contents(tmp_path) == earlier
+    assert study.events.filter(action="exported").count() == 1
+
+
+def test_an_export_replaces_only_its_own_studys_files(tmp_path):
+    study, other = studies.unsealed(), factories.sealed(slug="other")
+    unseal(other, ACTOR)
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(InputError, match="report.html is not from these results"):
+        export_study(study, tmp_path, ACTOR)
+    (tmp_path / "report.html").rename(tmp_path / "mine.html")
+    export_study(study, tmp_path, ACTOR)
+    earlier = contents(tmp_path)
+    with pytest.raises(InputError, match="holds the results of another study"):
+        export_study(other, tmp_path, ACTOR)
+    with pytest.raises(InputError, match="holds the results of another study"):
+        dispatch(["analyze", str(tmp_path / "judgments.csv"), "--out", str(tmp_path)])
+    assert contents(tmp_path) == earlier and not other.events.filter(action="exported").exists()
+
+    (tmp_path / ".partial-abcd1234").mkdir()
+    (tmp_path / ".partial-abcd1234" / "judgments.csv").write_text("left by a kill")
+    written = export_study(study, tmp_path, ACTOR)
+    assert set(contents(tmp_path)) == {*written, tmp_path / "mine.html"}
+
+
+def test_a_table_that_the_results_no_longer_have_is_removed(tmp_path):
+    rows, _ = full_study()
+    for some in (rows, [judged("1", "left")]):
+        results = analyze(from_rows(some))
+        with staged(tmp_path, results) as stage:
+            count = len(write_exports(stage, None, results))
+        assert len(contents(tmp_path)) == count
+
+
+def test_a_worker_killed_during_an_export_leaves_nothing_after_an_erasure(tmp_path, settings):
+    settings.HOME, settings.MEDIA_ROOT = tmp_path, tmp_path / "files"
+    study = studies.unsealed()
+    before, seen = set(tmp_path.rglob("*")), set()
+    with TemporaryFile() as packed:
+        export.export_zip(study, packed, ACTOR, names=True, progress=lambda *_: seen.update(tmp_path.rglob("*")))
+        assert seen == before
+        unnamed = [files.put(folder, packed).key for folder in ("exports", downloads.exports_folder(study))]
+    leaving.erase(study.raters.first(), ACTOR)
+    assert not any(map(default_storage.exists, unnamed))
 
 
 def test_a_lost_trace_leaves_no_folder(tmp_path):
