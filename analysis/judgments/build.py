@@ -1,6 +1,7 @@
 """From a file or from rows to a checked table."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count, islice
@@ -145,10 +146,11 @@ class _Columns:
             self.parts[name].append(np.array(values, dtype=float))
 
     def merge_ids(self) -> None:
-        """Where a file has both 1 and 1.0, they are the name 1."""
+        """Where a file has a name both plainly and with .0, a final full stop or full-width letters, it is one name."""
         for names in (["case"], ["rater"], ["question"], ["left_condition", "right_condition"]):
             present = {value for name in names for value in self.seen.get(name, ())}
-            merged = {value: key for value in present if (key := id_key(value)) != value and key in present}
+            plain = {value: id_key(unicodedata.normalize("NFKC", value).rstrip(".")) for value in present}
+            merged = {value: name for value, name in plain.items() if name and name != value and name in present}
             self.spellings |= dict.fromkeys(names, merged)
 
     def build(self, size: int, where: Where, source: str, as_text: Callable[[str, Any], str]) -> Judgments:

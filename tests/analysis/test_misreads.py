@@ -176,6 +176,6 @@ def test_a_studys_reason_stays_one_in_its_file():
 
 
 def test_1_and_1_point_0_are_one_name():
-    rows = "1,7,1,2.0,left\n1.0,8,2,1.0,left\n1.1,7.0,1,2,tie\n1.10,7,1,2,tie\n"
+    rows = "1,7,1,2.0,left\n1.0,8,2,1.0,left\n1.1,7.0,1,2,tie\n1.10,７.,1,2,tie\n"
     table = read_judgments(upload(f"{JUDGMENTS}\n{rows}"))
     assert (table.text["case"].values, table.raters, table.conditions) == (["1", "1.1", "1.10"], ["7", "8"], ["1", "2"])
