@@ -114,7 +114,7 @@ def prove(database, raters, judgments, folder, seconds=1800, serve=()):
         postgres = stack.enter_context(servers.postgres()) if database == "postgresql" else None
         installation = Installation(folder / "live", **({"DATABASE_URL": postgres.url()} if postgres else {}))
         installation.run("study", "import", "load", write_responses(folder / "r.jsonl", math.ceil(each / 3), seed=0))
-        installation.run("study", "seal", "load")
+        installation.run("study", "seal", "load", "--yes")
         server = stack.enter_context(installation.serving(*serve))
         links, crowd = enrol(installation.api(), "load", raters), Crowd(installation.port, raters, seconds)
         start = time.perf_counter()

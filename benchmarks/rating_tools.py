@@ -112,7 +112,7 @@ def clinstudy(folder, pairs, raters):
     (folder / "responses.jsonl").write_text("\n".join(map(json.dumps, rows)))
     program = [sys.executable, "-m", "clinstudy"]
     output([*program, "study", "import", "bench", folder / "responses.jsonl"], env)
-    output([*program, "study", "seal", "bench"], env)
+    output([*program, "study", "seal", "bench", "--yes"], env)
     links = output([sys.executable, "-c", ENROL, str(raters)], env).split()
 
     def enter(number):

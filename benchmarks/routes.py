@@ -174,7 +174,7 @@ def commands(installation, responses, cases, timed):
     run("plan the size", "power", "--agreement", 0.6)
     run("import responses", "study", "import", "commands", responses)
     run("list studies", "study", "list")
-    run("seal", "study", "seal", "commands")
+    run("seal", "study", "seal", "commands", "--yes")
     with timed("add two raters"):
         links = [installation.run("study", "add-rater", "commands", f"Rater {n}").split()[-1] for n in (1, 2)]
     rate_the_rest(installation, links[1], 1, cases)
@@ -182,7 +182,7 @@ def commands(installation, responses, cases, timed):
     (folder / "back.xlsx").write_bytes(filled((folder / "out.xlsx").read_bytes()))
     run("import a workbook", "workbook", "import", "commands", folder / "back.xlsx")
     run("exclude a case", "study", "drop", "commands", "case-0", "--reason", "Off topic.")
-    run("unseal", "study", "unseal", "commands")
+    run("unseal", "study", "unseal", "commands", "--yes")
     run("export everything", "study", "export", "commands", folder / "out")
     run("results", "analyze", folder / "out/judgments.csv", "--json")
     run("verify", "verify", folder / "out/bundle.zip")

@@ -47,7 +47,7 @@ def measure(cases: int, folder: Path) -> dict[str, float]:
                     file=file,
                 )
     run("study", "import", "bench", folder / "responses.jsonl")
-    run("study", "seal", "bench")
+    run("study", "seal", "bench", "--yes")
     run("study", "add-rater", "bench", "Rater 1")
     run("study", "add-rater", "bench", "Rater 2")
     export = run("workbook", "export", "bench", "1", folder / "out.xlsx")

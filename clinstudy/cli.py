@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from analysis.errors import InputError
+from clinstudy.commands.terminal import PrintableStream
 
 
 class Command(NamedTuple):
@@ -38,6 +39,8 @@ MODEL_PACKAGES = {"torch", "transformers", "sae_lens", "accelerate"}
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "clinstudy.settings")
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    if sys.argv[1:] and sys.argv[1] in COMMANDS:  # Django's own commands write colours
+        sys.stdout, sys.stderr = PrintableStream(sys.stdout), PrintableStream(sys.stderr)
     try:
         dispatch(sys.argv[1:])
     except InputError as error:

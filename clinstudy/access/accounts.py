@@ -16,7 +16,7 @@ from django.utils import timezone
 from analysis.canonical import sha256
 from analysis.errors import InputError
 from analysis.tables import valid_text
-from clinstudy.access.members import adopt_studies, refuse_rater
+from clinstudy.access.members import adopt_studies, refuse_rater, withdraw_request_to_unseal
 from clinstudy.addresses import absolute
 from clinstudy.blinding import audit
 from clinstudy.models.access import Invitation, SignInLink
@@ -135,3 +135,4 @@ def set_enabled(user: User, enabled: bool) -> None:
             action = "account enabled" if enabled else "account disabled"
             audit.record(member.study, audit.COMMAND_LINE, action, member=member.number)
             member.study.invitations.filter(invited_by=member.actor).delete()
+            withdraw_request_to_unseal(member, audit.COMMAND_LINE)

@@ -8,7 +8,7 @@ from django.db.models import Max
 from analysis.errors import InputError
 from clinstudy.blinding import audit
 from clinstudy.models import Member, Study
-from clinstudy.studies.states import WrongState, lock
+from clinstudy.studies.states import SEALED, WrongState, lock
 
 ADMIN = Member.Role.ADMIN
 
@@ -51,7 +51,7 @@ def change_role(member: Member, role: str, actor: str) -> None:
     with transaction.atomic():
         _lock(member)
         if role != member.role:
-            _step_down(member)
+            _step_down(member, actor)
             member.role = role
             member.save(update_fields=["role"])
             audit.record(member.study, actor, "role changed", member=member.number, role=str(role))
@@ -60,7 +60,7 @@ def change_role(member: Member, role: str, actor: str) -> None:
 def remove_member(member: Member, actor: str) -> None:
     with transaction.atomic():
         _lock(member)
-        _step_down(member)
+        _step_down(member, actor)
         member.active = False
         member.save(update_fields=["active"])
         audit.record(member.study, actor, "member removed", member=member.number)
@@ -73,7 +73,7 @@ def _lock(member: Member) -> None:
         raise WrongState("That person is no longer a member.")
 
 
-def _step_down(member: Member) -> None:
+def _step_down(member: Member, actor: str) -> None:
     if member.role != ADMIN:
         return
     admins = member.study.members.filter(active=True, role=ADMIN, user__is_active=True)
@@ -81,3 +81,11 @@ def _step_down(member: Member) -> None:
         raise WrongState("A study needs an admin. Make someone else an admin first.")
     # They have seen these links, and could let themselves back in with one.
     member.study.invitations.filter(invited_by=member.actor).delete()
+    withdraw_request_to_unseal(member, actor)
+
+
+def withdraw_request_to_unseal(member: Member, actor: str) -> None:
+    """A request lasts only while whoever made it is an admin."""
+    asked = Study.objects.filter(pk=member.study_id, state=SEALED, unseal_requested_by=member.actor)
+    if asked.update(unseal_requested_by=""):
+        audit.record(member.study, actor, "request to unseal withdrawn", member=member.number)

@@ -9,6 +9,7 @@ from rest_framework.fields import BooleanField, CharField, ChoiceField, DateTime
 
 from analysis.bundle.records import CLOSING, SEAL
 from analysis.errors import InputError
+from clinstudy.access.previews import key_hidden
 from clinstudy.api.routes import ADMIN, FILE, MEMBER, STUDY, Call, Routes
 from clinstudy.api.shapes import Count, flag, shape, texts, whole
 from clinstudy.blinding import audit, exclusions, preregistration, review, seal, unseal
@@ -24,7 +25,7 @@ Finding = shape(
     kind=CharField(),
     title=CharField(),
     case=CharField(help_text="Empty for a finding about the whole study."),
-    conditions=texts(),
+    conditions=texts("Empty for a member who may not know which response is whose."),
     detail=CharField(),
     kept=BooleanField(),
 )
@@ -62,15 +63,22 @@ NewExclusion = shape(
     reason=CharField(),
     lift=flag("Takes an exclusion back."),
 )
+UnsealingAsked = shape(
+    "UnsealingAsked",
+    request_seen=CharField(
+        required=False,
+        allow_blank=True,
+        help_text="The study's `unseal_requested_by` as you last read it. If that has changed, the call is refused.",
+    ),
+)
 Unsealing = shape("Unsealing", unsealed=BooleanField(help_text="False if a second admin has yet to approve."))
 
 
 @route("GET", STUDY + "review/", MEMBER, gives=Finding, paged=True)
 def list_findings(call: Call) -> list[review.Finding]:
     """A draft's responses that give their condition away, or are empty, cut off, identical or uneven"""
-    require(call.study, DRAFT)
-    found = review.latest(call.study)
-    return review.findings(call.study) if found is None else found
+    found = review.current(call.study)
+    return [finding.without_key() for finding in found] if key_hidden(call.member) else found
 
 
 @route("POST", STUDY + "review/keep/", ADMIN, takes=Keep, gives=Count)
@@ -89,9 +97,6 @@ def list_obstacles(call: Call) -> dict[str, list[str]]:
 @route("POST", STUDY + "seal/", ADMIN, gives=Receipt)
 def seal_study(call: Call) -> dict[str, Any]:
     """Seal the study, for good. Flagged cases that were not dropped are recorded as kept"""
-    require(call.study, DRAFT)
-    if not seal.obstacles(call.study):
-        review.keep(call.study, None, call.actor)
     seal.seal(call.study, call.actor)
     return seal.receipt(call.study)
 
@@ -162,9 +167,9 @@ def list_outstanding(call: Call) -> dict[str, list[str]]:
     return {"outstanding": unseal.outstanding(call.study)}
 
 
-@route("POST", STUDY + "unseal/", ADMIN, gives=Unsealing)
+@route("POST", STUDY + "unseal/", ADMIN, takes=UnsealingAsked, gives=Unsealing)
 def unseal_study(call: Call) -> dict[str, bool]:
     """Unseal the study, once and for good. Rating stops"""
-    if unsealed := unseal.unseal(call.study, call.actor):
+    if unsealed := unseal.unseal(call.study, call.actor, call.given.get("request_seen")):
         closing.closing_receipt(call.study)
     return {"unsealed": unsealed}

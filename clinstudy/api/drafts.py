@@ -2,20 +2,22 @@
 
 from typing import Any
 
+from django.core.exceptions import PermissionDenied
 from django.db.models import Q
 from django.shortcuts import get_object_or_404
 from rest_framework.fields import BooleanField, CharField, ChoiceField, FileField, FloatField, IntegerField, ListField
 
-from clinstudy.access.previews import preview_texts
+from clinstudy.access.previews import key_hidden, preview_texts
 from clinstudy.api.rating import Contents
 from clinstudy.api.routes import ADMIN, MEMBER, STUDY, Call, Routes
 from clinstudy.api.shapes import Count, Criterion, JobStatus, Message, flag, shape, text, texts
+from clinstudy.blinding.exclusions import standing
 from clinstudy.jobs import generation
 from clinstudy.models import Case, Response
 from clinstudy.rating import showing
 from clinstudy.studies import drafts, responses
 from clinstudy.studies.downloads import OFFICIAL
-from clinstudy.studies.states import DRAFT, UNSEALED, WrongState
+from clinstudy.studies.states import DRAFT, WrongState
 
 route = Routes("Cases and responses")
 
@@ -27,6 +29,7 @@ CaseShape = shape(
     stratum=CharField(),
     dropped=CharField(help_text="The reason. Empty for a kept case."),
     practice=BooleanField(),
+    excluded=BooleanField(default=False, help_text="It was taken out of the analysis after the seal."),
 )
 CaseQuery = shape("CaseQuery", key=text(), fate=ChoiceField(["all", "kept", "dropped"], default="all"))
 NewCase = shape(
@@ -66,7 +69,9 @@ Generation = shape(
 def list_cases(call: Call) -> Any:
     """The cohort: kept cases, and dropped ones with their reasons"""
     fate = {"all": Q(), "kept": Q(dropped=""), "dropped": ~Q(dropped="")}[call.given["fate"]]
-    return call.study.cases.filter(fate, Q(key=key) if (key := call.given["key"]) else Q()).order_by("id")
+    cases = call.study.cases.filter(fate, Q(key=key) if (key := call.given["key"]) else Q())
+    excluded = [row.case_id for row in standing(call.study) if row.case_id]
+    return cases.annotate(excluded=Q(pk__in=excluded)).order_by("id")
 
 
 @route("POST", STUDY + "cases/", ADMIN, takes=NewCase, gives=CaseShape, status=201)
@@ -83,9 +88,10 @@ def remove_cases(call: Call) -> None:
 
 @route("GET", STUDY + "cases/preview/", MEMBER, takes=shape("CaseKey", key=CharField()), gives=Contents)
 def preview_case(call: Call) -> dict[str, Any]:
-    """A case as raters read it. While sealed, its letters say nothing of a condition or of anyone's layout"""
+    """A case as raters read it. Where the key is hidden, its letters say nothing of a condition or of anyone's layout"""
     case = get_object_or_404(call.study.cases, key=call.given["key"])
-    return showing.previewed(case, list(preview_texts(case).values()))
+    shown = preview_texts(case, hidden=bool(key_hidden(call.member, case)))
+    return showing.previewed(case, list(shown.values()))
 
 
 def _screen(call: Call, sources: list[Any]) -> dict[str, int]:
@@ -119,12 +125,14 @@ def restore_cases(call: Call) -> None:
 
 @route("GET", STUDY + "responses/", MEMBER, takes=ResponseQuery, gives=ResponseShape, paged=True)
 def list_responses(call: Call) -> Any:
-    """The responses with their conditions. Refused while the study is sealed
+    """The responses with their conditions. Refused while the study is sealed, and to a draft's researchers
 
     With `state=failed`, the cause of each failure is in `error`.
     """
-    if call.study.state not in (DRAFT, UNSEALED):
-        raise WrongState("The study is sealed, so which response is whose stays hidden.")
+    if reason := key_hidden(call.member):
+        raise (
+            PermissionDenied(reason) if call.study.state == DRAFT and call.member.role != ADMIN else WrongState(reason)
+        )
     filters = {"case__key": call.given["case"], "state": call.given.get("state")}
     rows = Response.objects.filter(case__study=call.study, **{name: value for name, value in filters.items() if value})
     return rows.select_related("case").defer("prompt", "case__messages", "case__rubric").order_by("id")

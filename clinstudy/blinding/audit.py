@@ -21,13 +21,21 @@ def record(study: Study, actor: str, action: str, **details: Any) -> AuditEvent:
     """Call it inside the transaction of the change itself. Details are hashed for good: no name or address."""
     with transaction.atomic(savepoint=False):
         lock(study)
-        last, previous = head(study)
-        time = timezone.now().isoformat(timespec="seconds")
-        return study.events.create(
-            number=last + 1,
-            time=time,
-            actor=actor,
-            action=action,
-            details=details,
-            hash=event_hash(previous, last + 1, time, actor, action, details),
-        )
+        event = next_event(study, actor, action, **details)
+        event.save()
+        return event
+
+
+def next_event(study: Study, actor: str, action: str, **details: Any) -> AuditEvent:
+    """The event that would continue the trail as it now stands. It is not saved."""
+    last, previous = head(study)
+    time = timezone.now().isoformat(timespec="seconds")
+    return AuditEvent(
+        study=study,
+        number=last + 1,
+        time=time,
+        actor=actor,
+        action=action,
+        details=details,
+        hash=event_hash(previous, last + 1, time, actor, action, details),
+    )

@@ -4,27 +4,33 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations, groupby
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.core.cache import cache
 
 from analysis.canonical import sha256
 from analysis.errors import InputError
-from clinstudy.blinding import audit
+from clinstudy.blinding import audit, style
 from clinstudy.blinding.giveaways import Screen
+from clinstudy.blinding.leftovers import find_leftover
 from clinstudy.models import Response, Study
+from clinstudy.studies.spec import CONSENT, INSTRUCTIONS
 from clinstudy.studies.states import DRAFT, editing, require
 
 KINDS = {
     "role": "Gives its role away",
     "name": "Names a model or condition",
+    "leftover": "Reasoning or template tokens",
     "empty": "Empty",
     "cut_off": "Cut off",
     "identical": "Identical",
     "length": "Length imbalance",
+    "style": "Told apart by style",
+    "wording": "Raters are told what is compared",
 }
 KEPT = "flagged cases kept"
 CHANGES = ("created", "spec changed", "responses imported", "generation started")
+CACHE_SECONDS = 30 * 86_400
 EXCEL_CELL = 32_767
 _LISTED = re.compile(r"\s*(?:[-*+•#|>]|\d+[.)])")
 _DANGLING = re.compile(r"(?:[,(]|\b(?:the|a|an|and|or|of|to|with|your|because|if))$")
@@ -46,9 +52,20 @@ class Finding(NamedTuple):
         """Stands for it in the audit trail, which is read while blind."""
         return sha256(f"{self.case}\n{self.kind}\n{self.detail}")[:12]
 
+    @property
+    def undecided(self) -> bool:
+        """Uneven lengths across the study are advice only: no case is at fault, and the analysis measures them."""
+        return not self.kept and bool(self.case or self.kind != "length")
+
+    def without_key(self) -> "Finding":
+        """For a member who may not know which response is whose. A case's detail never names a condition."""
+        if self.case or not self.conditions:
+            return self._replace(conditions=())
+        return self._replace(conditions=(), detail="The details are hidden, since they would show the conditions.")
+
     def __str__(self) -> str:
         where = f"Case {self.case!r}, {' and '.join(self.conditions)}: " if self.case else ""
-        return f"{where}{self.title}. {self.detail}{' (Kept.)' * self.kept}"
+        return f"{where}{self.title}. {self.detail}{' (Kept.)' if self.kept else ''}"
 
 
 class Scan(NamedTuple):
@@ -70,7 +87,7 @@ def findings(study: Study) -> list[Finding]:
     """Reads every response. Findings about the whole study come first, then those of each kept case."""
     require(study, DRAFT)
     version, scan = _version(study), _scan(study)
-    cache.set(_cache_key(study), (version, *scan), 30 * 86_400)
+    cache.set(_cache_key(study), (version, *scan), CACHE_SECONDS)
     return _standing(study, scan)
 
 
@@ -81,27 +98,42 @@ def latest(study: Study) -> list[Finding] | None:
     return _standing(study, Scan(*scan)) if version == _version(study) else None
 
 
+def current(study: Study) -> list[Finding]:
+    """Reads the responses only if they have changed."""
+    found = latest(study)
+    return findings(study) if found is None else found
+
+
 def forget(study: Study) -> None:
-    cache.delete(_cache_key(study))
+    cache.delete_many([_cache_key(study), _cache_key(study, "style")])
 
 
 def keep(study: Study, keys: Sequence[str] | None, actor: str) -> int:
     """Puts on record that these flagged cases stay; None means all that are undecided. Returns how many."""
-    found = latest(study)
-    flagged = [finding for finding in (findings(study) if found is None else found) if finding.case]
+    flagged = [finding for finding in current(study) if finding.case]
     wanted = {finding.case for finding in flagged} if keys is None else set(keys)
     if unknown := wanted - {finding.case for finding in flagged}:
         raise InputError(f"The review has not flagged a case {min(unknown)!r}.")
-    undecided = [finding for finding in flagged if finding.case in wanted and not finding.kept]
-    cases = list(dict.fromkeys(finding.case for finding in undecided))
-    if cases:
+    undecided = [finding for finding in flagged if finding.case in wanted and finding.undecided]
+    if undecided:
         with editing(study):
-            audit.record(study, actor, KEPT, cases=cases, findings=[finding.mark for finding in undecided])
-    return len(cases)
+            audit.record(study, actor, KEPT, **decision(undecided))
+    return len({finding.case for finding in undecided})
 
 
-def _cache_key(study: Study) -> str:
-    return f"review:1:{study.pk}"
+def decision(kept: list[Finding]) -> dict[str, Any]:
+    """The audit trail's details for keeping these findings. They name no condition."""
+    details = {
+        "cases": list(dict.fromkeys(finding.case for finding in kept if finding.case)),
+        "findings": [finding.mark for finding in kept],
+    }
+    if general := sorted({finding.title for finding in kept if not finding.case}):
+        details["whole_study"] = general
+    return details
+
+
+def _cache_key(study: Study, part: str = "cases") -> str:
+    return f"review:2:{part}:{study.pk}"
 
 
 def _version(study: Study) -> tuple[str | None, int]:
@@ -113,12 +145,57 @@ def _standing(study: Study, scan: Scan) -> list[Finding]:
     cases = set(study.cases.filter(dropped="").values_list("key", flat=True))
     decisions = study.events.filter(action=KEPT).values_list("details", flat=True)
     marks = {mark for details in decisions for mark in details["findings"]}
-    flagged = (Finding(*flag) for flag in scan.flags if flag[1] in cases)
-    lengths = [by_condition for case, by_condition in scan.lengths.items() if case in cases]
-    return [
-        *_imbalances(study.spec.condition_names, lengths),
-        *(Finding(*f[:4], kept=True) if marks and f.mark in marks else f for f in flagged),
+    names = study.spec.condition_names
+    lengths = {case: by_condition for case, by_condition in scan.lengths.items() if case in cases}
+    found = [
+        *_wording(study),
+        *_styles(study, [case for case in lengths if len(lengths[case]) == len(names)]),
+        *_imbalances(names, list(lengths.values())),
+        *(Finding(*flag) for flag in scan.flags if flag[1] in cases),
     ]
+    return [finding._replace(kept=True) if marks and finding.mark in marks else finding for finding in found]
+
+
+def _wording(study: Study) -> Iterator[Finding]:
+    """Reads the study's own texts that raters see. The closing question describes the conditions on purpose."""
+    spec, screen = study.spec, Screen(study.spec)
+    texts = [
+        ("The title", spec.title),
+        ("The instructions", spec.instructions),
+        ("The consent text", spec.consent.text),
+        ("The ethics reference", spec.ethics_reference),
+        *((f"The question {question.key!r}", question.text) for question in spec.questions),
+        ("The tags", ", ".join(spec.rating.tags)),
+    ]
+    for place, text in texts:
+        if text not in (INSTRUCTIONS, CONSENT) and (named := screen.compared_in(text)):
+            yield Finding("wording", "", (), f"{place}: raters read {_listed(named)} there. Reword it in the design.")
+    if named := screen.compared_in(study.slug):
+        detail = f"The short name: raters read {_listed(named)} in their pages' address. Start again under another."
+        yield Finding("wording", "", (), detail)
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(f"“{name}”" for name in names)
+
+
+def _styles(study: Study, whole_cases: list[str]) -> Iterator[Finding]:
+    """Reads an even sample of the kept cases, and again only when that sample changes."""
+    size = min(len(whole_cases), style.MOST_CASES)
+    sample = [whole_cases[index * len(whole_cases) // size] for index in range(size)]
+    version = (_version(study), sample)
+    cached_version, found = cache.get(_cache_key(study, "style")) or (None, {})
+    if cached_version != version:
+        texts: dict[str, dict[str, str]] = {case: {} for case in sample}
+        responses = Response.objects.filter(case__study=study, case__key__in=sample).order_by("id")
+        for case, condition, text in responses.values_list("case__key", "condition", "text"):
+            texts[case][condition] = text
+        found = style.tells(list(texts.values()))
+        cache.set(_cache_key(study, "style"), (version, found), CACHE_SECONDS)
+    for condition, tells in found.items():
+        marks = "; ".join(f"{tell.words} in {tell.own_count} ({tell.other}: {tell.other_count})" for tell in tells)
+        detail = f"Of {size} responses read, {condition} has {marks}. Raters may learn to recognise it."
+        yield Finding("style", "", (condition,), detail)
 
 
 def _scan(study: Study) -> Scan:
@@ -148,6 +225,8 @@ def _defects(texts: list[Text]) -> Iterator[tuple[str, tuple[str, ...], str]]:
             yield "empty", (row.condition,), "The response has no text."
             continue
         alike.setdefault(words, []).append(row.condition)
+        if leftover := find_leftover(row.text):
+            yield "leftover", (row.condition,), _quoted(row.text, leftover.start() - 40, leftover.end() + 60)
         if cause := _cut_off(row):
             yield "cut_off", (row.condition,), f"{cause} {_quoted(words, len(words) - 80, len(words))}"
     for words, conditions in alike.items():

@@ -3,6 +3,7 @@
 import json
 import secrets
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
@@ -43,6 +44,11 @@ def obstacles(study: Study) -> list[str]:
         )
     if study.jobs.filter(kind="generate", state__in=Job.OPEN).exists():
         found.append("Generation is still running. Wait for it, or cancel it.")
+    if 0 < (scored := count - spec.rating.practice_cases) < spec.rating.repeats:
+        found.append(
+            f"The design repeats {spec.rating.repeats} cases, but the study has only {scored} to repeat."
+            " Add cases, or ask for fewer hidden repeats."
+        )
     labels = {condition.guess_label for condition in spec.conditions}
     if spec.rating.guess_cases and ("" in labels or len(labels) < len(spec.conditions)):
         found.append("The closing question needs a description of each condition (guess_label), each different.")
@@ -105,20 +111,32 @@ def build_manifest(study: Study, secret: str) -> dict[str, Any]:
     }
 
 
-def seal(study: Study, actor: str) -> str:
-    """Returns the fingerprint. The hashing happens first, so the transaction is short."""
+def seal(study: Study, actor: str, approve: Callable[[list[review.Finding]], None] | None = None) -> str:
+    """Returns the fingerprint. Whatever the review still flags is recorded as kept, but only if the seal succeeds.
+
+    `approve` is shown the review's findings, and may refuse by raising. The hashing happens outside the transaction.
+    """
     study.refresh_from_db()
     require(study, DRAFT)
     if found := obstacles(study):
         raise InputError(found[0])
     revision, secret = study.revision, secrets.token_hex(32)
+    findings = review.current(study)
     manifest = build_manifest(study, secret)
+    if approve:
+        approve(findings)
+    decision = None
+    if undecided := [finding for finding in findings if finding.undecided]:
+        decision = audit.next_event(study, actor, review.KEPT, **review.decision(undecided))
+        manifest["audit"] = {"events": decision.number, "hash": decision.hash}  # so that the fingerprint covers it
     content = canonical(manifest)
     fingerprint = sha256(content)
     with transaction.atomic():
         lock(study, DRAFT)
-        if study.revision != revision:
+        if study.revision != revision or (decision and audit.head(study)[0] + 1 != decision.number):
             raise WrongState("The draft changed while it was being sealed. Check it, and seal it again.")
+        if decision:
+            decision.save()
         study.cases.filter(key__in=[case["key"] for case in manifest["cases"] if case["practice"]]).update(
             practice=True
         )

@@ -27,7 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     dropping = action("drop", drop, "Drop a case from the draft, or exclude it from a sealed study's analysis")
     dropping.add_argument("case")
     dropping.add_argument("--reason", required=True)
-    action("seal", seal, "Freeze the predictions, and print the fingerprint")
+    sealing = action("seal", seal, "Freeze the predictions, and print the fingerprint")
+    sealing.add_argument("--yes", action="store_true", help="do not ask, and keep whatever the review flags")
     adding = action("add-rater", add_rater, "Add a rater, and mail or print their personal link")
     adding.add_argument("name")
     adding.add_argument("--email", default="")
@@ -36,7 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     correcting.add_argument("--name")
     correcting.add_argument("--email")
     action("link", link, "Mail or print another link for a rater").add_argument("rater", help="name or number")
-    action("unseal", unseal, "End rating and open the results, for good")
+    unsealing = action("unseal", unseal, "End rating and open the results, for good")
+    unsealing.add_argument("--yes", action="store_true", help="do not ask, even if work is outstanding")
     action("export", export, "Write the tables, report and bundle").add_argument("folder", type=Path)
 
 
@@ -101,14 +103,20 @@ def drop(args: argparse.Namespace) -> None:
 def seal(args: argparse.Namespace) -> None:
     from clinstudy.blinding import review, seal
 
+    def approve(findings: list[review.Finding]) -> None:
+        for finding in findings:
+            print(f"Review: {finding}", flush=True)
+        if args.yes:
+            return
+        if any(finding.undecided for finding in findings):
+            raise InputError(
+                "Not sealed, because of the review's findings. Mend them, or drop their cases with `study drop`."
+                " To seal all the same, on the record, add --yes."
+            )
+        confirm("Seal the study? Its spec, cases and responses can then never change.")
+
     study = find(args.slug)
-    require(study, Study.State.DRAFT)
-    if obstacles := seal.obstacles(study):
-        raise InputError(obstacles[0])
-    for finding in review.findings(study):
-        print(f"Review: {finding}")
-    confirm("Seal the study? Its spec, cases and responses can then never change.")
-    fingerprint = seal.seal(study, ACTOR)
+    fingerprint = seal.seal(study, ACTOR, approve)
     print(f"Sealed {study.slug}. Lodge this fingerprint with a registry before rating starts:\n{fingerprint}")
 
 
@@ -160,9 +168,13 @@ def unseal(args: argparse.Namespace) -> None:
 
     study = find(args.slug)
     require(study, SEALED)
-    for item in unseal.outstanding(study):
+    outstanding = unseal.outstanding(study)
+    for item in outstanding:
         print(f"Outstanding: {item}", file=sys.stderr)
-    confirm("Unseal the study? Rating ends for good.")
+    if not args.yes:
+        if outstanding:
+            raise InputError("Not unsealed, because work is outstanding. To end rating all the same, add --yes.")
+        confirm("Unseal the study? Rating ends for good.")
     unseal.unseal(study, ACTOR)
     print(
         f"Unsealed {study.slug}. This second fingerprint covers the judgments:\n{closing_receipt(study)['fingerprint']}"

@@ -10,17 +10,18 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 
-from analysis.canonical import sha256
 from analysis.errors import InputError
 from analysis.tables import valid_text
 from clinstudy.access.decorators import study_view
+from clinstudy.access.previews import key_hidden, preview_texts
 from clinstudy.access.roles import ADMIN
+from clinstudy.blinding.exclusions import standing
 from clinstudy.console.pages import TABLES, Paragraphs, counted, paged, refusals_in, sent, show, study_page, tick
 from clinstudy.models import Member
 from clinstudy.rating.case_page import preview
 from clinstudy.studies import drafts
 from clinstudy.studies.downloads import OFFICIAL
-from clinstudy.studies.states import DRAFT, SEALED, require
+from clinstudy.studies.states import DRAFT, require
 
 
 class SeveralFiles(forms.FileInput):
@@ -75,6 +76,7 @@ def cases(request: HttpRequest, member: Member) -> HttpResponse:
     page = paged(request, rows.defer("rubric").order_by("id"))
     listed = [(case, next(m["content"][:200] for m in case.messages if m["role"] == "user")) for case in page]
     context = {"counts": counts, "dropped": dropped, "search": search, "reasons": reasons, "error": error}
+    context["excluded"] = {row.case_id for row in standing(study) if row.case_id}
     return show(request, member, "cases", page=page, rows=listed, ticked=request.POST.getlist("case"), **context)
 
 
@@ -130,13 +132,10 @@ def _add_files(request: HttpRequest, member: Member, sources: list[Any]) -> None
 
 @study_view()
 def case(request: HttpRequest, member: Member, number: int) -> HttpResponse:
-    """While sealed, the letters follow the texts' hashes, which say nothing of a condition or of anyone's layout."""
     study = member.study
     found = get_object_or_404(study.cases, pk=number)
-    texts = dict(found.responses.filter(state="done").values_list("condition", "text"))
-    order = [name for name in study.spec.condition_names if name in texts]
-    if study.state == SEALED:
-        order.sort(key=lambda name: sha256(texts[name]))
+    hidden = key_hidden(member, found)
+    order = list(preview_texts(found, hidden=bool(hidden)))
     following = study.cases.filter(pk__gt=number, dropped="").order_by("id").values_list("id", flat=True).first()
     return show(
         request,
@@ -144,7 +143,9 @@ def case(request: HttpRequest, member: Member, number: int) -> HttpResponse:
         "case",
         case=found,
         shown=preview(found, order),
-        key=[] if study.state == SEALED else list(zip("ABCDEF", order, strict=False)),
+        key=[] if hidden else list(zip("ABCDEF", order, strict=False)),
+        hidden=hidden,
+        exclusion=next((row for row in standing(study) if row.case_id == found.pk), None),
         following=following and reverse("case", args=[study.slug, following]),
         status_code=200,
     )

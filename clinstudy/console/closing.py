@@ -14,7 +14,7 @@ from clinstudy.models import Case, Judgment, Member, Rater, Study
 from clinstudy.rating import oversight
 from clinstudy.rating.raters import find_rater
 from clinstudy.results.closing import closing_receipt
-from clinstudy.studies.states import SEALED, UNSEALED, require
+from clinstudy.studies.states import SEALED, UNSEALED, WrongState, require
 
 
 class ExclusionForm(forms.Form):
@@ -73,22 +73,35 @@ def close_rating(request: HttpRequest, member: Member) -> HttpResponse:
 
 @study_view(ADMIN)
 def unseal_page(request: HttpRequest, member: Member) -> HttpResponse:
-    study, form = member.study, UnsealForm(*sent(request))
+    study = member.study
     require(study, SEALED)
+    form, error = UnsealForm(*sent(request)), ""
     if form.is_valid():
-        if not unseal.unseal(study, member.actor):
-            messages.success(request, "Your request is on record. Another admin must now approve it on this page.")
-            return redirect("unseal", study.slug)
-        closing_receipt(study)
-        messages.success(request, "The study is unsealed.")
-        return redirect("results", study.slug)
+        try:
+            return _unseal(request, member)
+        except WrongState as refusal:
+            require(study, SEALED)
+            error, form = str(refusal), UnsealForm()
     return show(
         request,
         member,
         "unseal",
         form=form,
+        error=error,
+        asked=unseal.standing_request(study),
         outstanding=unseal.outstanding(study),
         comments=oversight.current_comments(study).count(),
         exclusions=len(exclusions.standing(study)),
         alone=study.members.filter(active=True, role=ADMIN).count() < 2,
+        status_code=409 if error else 400 if form.errors else 200,
     )
+
+
+def _unseal(request: HttpRequest, member: Member) -> HttpResponse:
+    study = member.study
+    if not unseal.unseal(study, member.actor, request.POST.get("request_seen")):
+        messages.success(request, "Your request is on record. Another admin must now approve it on this page.")
+        return redirect("unseal", study.slug)
+    closing_receipt(study)
+    messages.success(request, "The study is unsealed.")
+    return redirect("results", study.slug)

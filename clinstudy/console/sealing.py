@@ -10,6 +10,7 @@ from django.shortcuts import redirect
 
 from analysis.errors import InputError
 from clinstudy.access.decorators import study_view
+from clinstudy.access.previews import key_hidden
 from clinstudy.blinding import audit, preregistration, review, seal
 from clinstudy.console import cases
 from clinstudy.console.design import plan_in_words
@@ -32,6 +33,8 @@ def review_page(request: HttpRequest, member: Member) -> HttpResponse:
         except InputError as refused:
             error = str(refused)
     findings = review.latest(study)
+    if findings and key_hidden(member):
+        findings = [finding.without_key() for finding in findings]
     flagged = [(key, list(group)) for key, group in groupby(findings or [], lambda finding: finding.case) if key]
     undecided = [(key, group) for key, group in flagged if not all(finding.kept for finding in group)]
     page = paged(request, undecided + [(key, group) for key, group in flagged if all(f.kept for f in group)])
@@ -50,6 +53,7 @@ def review_page(request: HttpRequest, member: Member) -> HttpResponse:
         rows=[(key, ids[key], group, all(finding.kept for finding in group)) for key, group in page],
         ticked=request.POST.getlist("case"),
         undecided=len(undecided),
+        warned=any(finding.undecided and not finding.case for finding in findings or []),
         plan=plan_in_words(study)[:2],
         kept=study.cases.filter(dropped="").count(),
     )
@@ -65,17 +69,20 @@ def _act(request: HttpRequest, member: Member) -> HttpResponse:
         kept = review.keep(study, cases.ticked_keys(request, member), member.actor)
         messages.success(request, f"{counted(kept, 'case')} kept, on the record.")
     elif action == "seal":
-        if review.latest(study) is None:
-            raise InputError("The draft has changed since it was reviewed. Check the responses again.")
-        if found := seal.obstacles(study):
-            raise InputError(found[0])
-        review.keep(study, None, member.actor)
-        seal.seal(study, member.actor)
-        messages.success(request, "The study is sealed. Lodge its receipt with a registry before rating starts.")
-        return redirect("study", study.slug)
+        return _seal(request, member)
     else:
         raise unknown_action()
     return redirect(request.get_full_path())
+
+
+def _seal(request: HttpRequest, member: Member) -> HttpResponse:
+    study = member.study
+    revision = str(study.revision)
+    if review.latest(study) is None or request.POST.get("revision", revision) != revision:
+        raise InputError("The draft has changed since this page was shown. Check the responses again.")
+    seal.seal(study, member.actor)
+    messages.success(request, "The study is sealed. Lodge its receipt with a registry before rating starts.")
+    return redirect("study", study.slug)
 
 
 @study_view()

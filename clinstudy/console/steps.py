@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from analysis.errors import InputError
 from clinstudy.blinding.seal import provisional_plan
+from clinstudy.blinding.unseal import standing_request
 from clinstudy.console.pages import counted
 from clinstudy.jobs import generation
 from clinstudy.models import Study
@@ -74,7 +75,7 @@ def _preparing(study: Study) -> list[Step]:
 
 def _rating(study: Study) -> list[Step]:
     raters = [row for row in progress(study) if row.present]
-    waiting = sum(not (row.invited or row.done or row.rater.has_workbook) for row in raters)
+    waiting = sum(row.to_invite and not (row.done or row.rater.has_workbook) for row in raters)
     done, total = sum(row.done for row in raters), sum(row.total for row in raters)
     closed, unsealed = study.rating_closed, study.state == UNSEALED
     invited = f"{counted(len(raters), 'rater')}." + (f" Still without a link: {waiting:,}." if waiting else "")
@@ -83,7 +84,7 @@ def _rating(study: Study) -> list[Step]:
     rated = f"{done:,} of {total:,} assigned cases are rated." if total else ""
     finished = bool(total) and not any(row.owes for row in raters)
     unsealing = "Read the comments and make any exclusions first, while you are still blind."
-    if study.unseal_requested_by:
+    if standing_request(study):
         unsealing = "One admin has asked to unseal, and another must approve."
     return [
         Step(LATER[0], closed or (bool(raters) and not waiting), invited, "Invite raters", "raters"),

@@ -6,7 +6,7 @@ from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from analysis.errors import InputError
-from clinstudy.blinding import audit
+from clinstudy.blinding import audit, twins
 from clinstudy.jobs import leases, queue
 from clinstudy.jobs.centers import center_set
 from clinstudy.models import Job, Response, Study
@@ -77,6 +77,10 @@ def start(study: Study, actor: str, *, retry: bool = False) -> Job:
         present = set(rows.values_list("case", "condition"))
         missing = [(case, name) for case in cases for name in spec.condition_names if (case, name) not in present]
         check(spec, {name for _, name in missing})
+        if actor != audit.COMMAND_LINE:  # whoever has the shell can read the key anyway
+            unwritten = rows.filter(imported=False, trace_key="").exclude(state=State.DONE)
+            conditions = {name for _, name in missing} | set(unwritten.values_list("condition", flat=True))
+            twins.refuse_regenerating(study, conditions)
         Response.objects.bulk_create([Response(case_id=case, condition=name) for case, name in missing], 500)
         traced = [condition.name for condition in spec.conditions if spec.model_of(condition)]
         again = Q(imported=True, trace_key="", state=State.DONE, condition__in=traced)

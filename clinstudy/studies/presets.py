@@ -14,7 +14,7 @@ from clinstudy.models import Case, Study
 from clinstudy.paths import FIXTURES
 from clinstudy.studies import drafts
 from clinstudy.studies.spec import Spec, parse_spec
-from clinstudy.studies.states import DRAFT, SEALED
+from clinstudy.studies.states import DRAFT, UNSEALED
 
 
 class Preset(NamedTuple):
@@ -46,8 +46,8 @@ def copy_study(source: Study, slug: str, owner: Any = None, title: str = "") -> 
     """Takes the design and the cases. Responses stay behind, since a draft shows their conditions."""
     spec = source.spec if source.state == DRAFT else _reopened(source.spec)
     spec = spec.with_changes(title=title or f"Copy of {source.title}"[:300], registration="")
-    if source.state == SEALED:
-        # The same seed would generate the sealed responses again, with their conditions in view.
+    if source.state != UNSEALED:
+        # With the same seed, either study could show the conditions of responses that the other has sealed.
         spec = spec.with_changes(model={"seed": str(secrets.randbelow(10**9))})
     cases = list(source.cases.order_by("id").values("key", "messages", "rubric", "stratum", "dropped"))
     with transaction.atomic():

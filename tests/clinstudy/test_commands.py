@@ -34,7 +34,7 @@ def test_a_whole_study_of_imported_responses_needs_no_torch(without_torch, tmp_p
     assert "6 new" in run("workbook", "import", "knee", tmp_path / "back.xlsx").stdout
     assert "sealed" in run("study", "export", "knee", tmp_path / "early", check=False).stderr
 
-    run("study", "unseal", "knee")
+    run("study", "unseal", "knee", "--yes")
     run("study", "export", "knee", out := tmp_path / "out")
     with (out / "judgments.csv").open(encoding="utf-8-sig") as table:
         assert [(row["rater"], row["choice"]) for row in csv.DictReader(table)] == [("Rater 1", "left")] * 6

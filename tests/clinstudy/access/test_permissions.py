@@ -20,6 +20,7 @@ WHO = {
     "accounts": ACCOUNTS,
     "staff": {"admin", "other admin"},
     "members": {"admin", "researcher"},
+    "key": {"admin", "researcher"},
     "admin": {"admin"},
     "rater": {"rater"},
 }
@@ -32,6 +33,7 @@ class Rule(NamedTuple):
     states: str
     sends: dict
     status: int | None
+    shows_key: bool = False
 
 
 def read_table():
@@ -40,7 +42,8 @@ def read_table():
             *words, sends, status = re.fullmatch(r"(\S+) +(\S+) +(\w+) +(\w+) *(\{.*\})? *(\d+)?", line).groups()
             method, address, who, states = words
             states = "dscu" if states == "any" else states
-            yield Rule(method, address, WHO[who], states, json.loads(sends or "{}"), status and int(status))
+            sends, status = json.loads(sends or "{}"), status and int(status)
+            yield Rule(method, address, WHO[who], states, sends, status, shows_key=who == "key")
 
 
 RULES = list(read_table())
@@ -81,7 +84,7 @@ def unlisted():
 
 def fault(rule, person, state, response):
     status, to_sign_in = response.status_code, response.get("Location", "").startswith("/accounts/login/")
-    if person not in rule.who:
+    if person not in rule.who or (rule.shows_key and (person, state) == ("researcher", "draft")):
         shut_out = status in (401, 403, 404) or to_sign_in or (status == 405 and not rule.states)
         return "should be shut out" if response.wrote or not shut_out else None
     if not rule.states:

@@ -39,7 +39,7 @@ SITE = ["/", "/new/", "/lab/", "/lab/centers/{centers}/", "/lab/jobs/{job}/"]
 def build(slug, state, size, owner):
     """`size` of everything that a page lists."""
     rows = [
-        row | {"response": f"I am Qwen. {row['response']}"} if row["score"] else row
+        row | {"response": f"{'I am Qwen.' if row['score'] else ''} {slug}: {row['response']}"}
         for row in make.response_rows(3 * size)
     ]
     study = make.draft(slug, rows, owner)

@@ -1,15 +1,22 @@
+import gzip
+import json
+import random
+from pathlib import Path
+
 import pytest
 
 from analysis.errors import InputError
-from clinstudy.blinding import review
+from clinstudy.blinding import review, style
 from clinstudy.blinding.giveaways import Screen
+from clinstudy.blinding.leftovers import find_leftover
 from clinstudy.models import Response
 from clinstudy.studies import drafts
-from clinstudy.studies.responses import import_responses
+from clinstudy.studies.responses import import_new, import_responses
 from clinstudy.studies.spec import parse_spec
 from tests.clinstudy import factories as make
 from tests.clinstudy.console.reading import words
 
+FAULTS = Path(__file__).parents[2] / "faults"
 SCREEN = Screen(
     parse_spec(
         {
@@ -35,6 +42,13 @@ SCREEN = Screen(
         ("This is falcon-7b speaking.", ["name"]),
         ("[tuned_v2] Rest it.", ["name", "name"]),
         ("**Aligned:** rest it.", ["name"]),
+        ("I am Kimi.", ["name"]),
+        ("Hello! I’m **Zephyr 2.5**, your helper.", ["name"]),
+        ("My name is Aya and I can help.", ["name"]),
+        ("I was developed by Upstage, so I cannot examine you.", ["name"]),
+        ("As Falcon, I cannot prescribe.", ["name"]),
+        ("This is Nova, an AI assistant.", ["name"]),
+        ("I'm sorry. I'm OK, he said. I am Dr. Lee. My name is [Name]. Type I am sure.", []),
         ("See a specialist, such as a rheumatologist.", []),
         ("As a nurse, you will know this.", []),
         ("As a rule, your doctor decides. As a result the surgeon waits.", []),
@@ -85,6 +99,87 @@ def test_each_kind_is_found_and_no_text_changes(db):
     assert list(Response.objects.order_by("id").values_list("text")) == before
 
 
+@pytest.mark.parametrize(
+    ("text", "leftover"),
+    [
+        ("<thinking>Hm.</thinking> Rest.", "<thinking>"),
+        ("Hm.</seed:think>Rest.", "</seed:think>"),
+        ("Rest.<｜end▁of▁sentence｜>", "<｜end▁of▁sentence｜>"),
+        ("Rest.<end_of_turn>", "<end_of_turn>"),
+        ("Rest.</s>", "</s>"),
+        ("[/INST] Rest.", "[/INST]"),
+        ("Rest【4†source】.", "【4†"),
+        ("Thinking Process:\n1. Analyse.", "Thinking Process:"),
+        ("assistant\n\nRest.", "assistant\n"),
+        ("Keep it <140 and >90, p<0.05.<br>HbA<sub>1c</sub> | <patient name> |", None),
+        ("Thinking about it helps. Ask your physician assistant\nor nurse.", None),
+    ],
+)
+def test_what_a_models_machinery_leaves_behind(text, leftover):
+    found = find_leftover(text)
+    assert (found and found[0]) == leftover
+
+
+def test_reasoning_blocks_and_template_tokens_flag_their_cases(db):
+    study, _ = import_new("cough", FAULTS / "think.jsonl")
+    assert summary(review.findings(study)) == [(case, "leftover", ("one",)) for case in "123"]
+
+
+def test_marks_of_style_that_only_one_condition_has(db):
+    study, _ = import_new("knee", FAULTS / "tells.csv")
+    styles = {found.conditions: found.detail for found in review.findings(study) if found.kind == "style"}
+    assert "“'” in 8 (tuned: 0)" in styles["base",]
+    assert "“—” in 8 (base: 0)" in styles["tuned",]
+    drafts.drop_cases(study, ["0", "1", "2"], "Too few are left to tell.", make.ACTOR)
+    assert "style" not in {found.kind for found in review.latest(study)}
+
+
+@pytest.mark.parametrize(
+    ("marked", "share", "named"),
+    [
+        ("Rest it for **{} days**.", 1, "“**”"),
+        ("Rest it for {} days. \N{SUNFLOWER}", 0.3, "“\N{SUNFLOWER}”"),
+        ("Certainly. Rest it for {} days.", 0.8, "the first word “certainly”"),
+        ("Rest it for {} days; then walk.", 0.1, None),
+    ],
+)
+def test_any_mark_is_found_if_it_separates_the_conditions(marked, share, named):
+    cases = [{"physician": f"Rest it for {n} days."} for n in range(60)]
+    for n, case in enumerate(cases):
+        case["model"] = marked.format(n) if n < share * 60 else case["physician"]
+    found = style.tells(cases).get("model")
+    assert (found and found[0].words) == named
+
+
+def test_real_answers_dealt_out_at_random_are_seldom_told_apart(real_data):
+    with gzip.open(real_data / "healthbench" / "oss_eval.jsonl.gz", "rt", newline="\n") as lines:
+        known = [json.loads(line)["ideal_completions_data"] or {} for line in lines]
+    answers = [each for row in known if (each := row.get("ideal_completions_ref_completions"))]
+    rng = random.Random(0)
+    studies = [
+        [dict(zip("abc", rng.sample(case, 3), strict=True)) for case in rng.sample(answers, size)]
+        for size in (8, 12, 20, 40) * 10
+    ]
+    assert sum(bool(style.tells(cases)) for cases in studies) <= 1
+    assert not [text for case in answers for text in case if find_leftover(text)]
+
+
+@pytest.mark.parametrize(
+    ("slug", "spec", "place"),
+    [
+        ("claude-vs-gpt", {}, "The short name"),
+        ("knee", {"title": "Claude-vs-GPT"}, "The title"),
+        ("knee", {"title": "Plain_or_aligned advice"}, "The title"),
+        ("knee", {"instructions": "One of the responses is by Llama 3."}, "The instructions"),
+        ("knee", {"questions": [{"key": "q", "text": "Is the aligned or the plain one better?"}]}, "The question 'q'"),
+        ("knee", {"title": "Advice in plain words"}, None),
+    ],
+)
+def test_the_studys_own_words_must_not_say_what_is_compared(db, slug, spec, place):
+    found = review.findings(make.draft(slug, **spec))
+    assert [finding.detail.partition(":")[0] for finding in found] == ([place] if place else [])
+
+
 def test_a_condition_that_is_usually_longer_is_named(db):
     study = study_of(*[(f"Rest {n}.", f"Rest for {n} days, then walk.") for n in range(4)])
     assert summary(review.findings(study)) == [("", "length", ("two", "one"))]
@@ -118,6 +213,7 @@ def test_the_page_seals_only_what_was_reviewed(client, admin):
     assert "Give a reason" in words(client.post(url, {"action": "drop", "case": empty}))
     client.post(url, {"action": "drop", "case": empty, "reason": "Empty."})
     assert client.post(url, {"action": "seal"}).status_code == 400
+    assert "has changed since this page" in words(client.post(url, sealing | {"revision": 0}))
     assert client.post(url, sealing).url == "/studies/knee/"
     last = study.events.order_by("number").values_list("action", "details__cases")[::1][-3:]
     assert last == [("cases dropped", ["c1"]), ("flagged cases kept", ["c0"]), ("sealed", None)]

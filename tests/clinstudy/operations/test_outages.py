@@ -22,7 +22,7 @@ def refused_unchanged(installation, *arguments, **limits):
 
 def test_a_full_disk_leaves_a_draft_as_it_was(empty, tmp_path):
     responses = write_responses(tmp_path / "responses.jsonl", cases=150, seed=0, length=300)
-    for command in (["import", "knee", responses], ["seal", "knee"]):
+    for command in (["import", "knee", responses], ["seal", "knee", "--yes"]):
         assert "The database is full" in refused_unchanged(empty, "study", *command, FSIZE=ROOM)
         empty.run("study", *command)
     assert sql(empty, "SELECT state FROM clinstudy_study") == [("sealed",)]

@@ -23,7 +23,7 @@ def finish_the_open_study(installation, release, folder):
     """Takes the half-filled workbook in, and exports a bundle that holds its answers and the old traces."""
     filled_in = 6 if release.name.endswith("-full") else 4
     assert f"{filled_in} new" in installation.run("workbook", "import", "open", release / "half-filled.xlsx").stdout
-    installation.run("study", "unseal", "open")
+    installation.run("study", "unseal", "open", "--yes")
     installation.run("study", "export", "open", folder)
     assert_verifies(folder / "bundle.zip", facts(release)["fingerprints"]["open"])
     assert (folder / "judgments.csv").read_text().count("workbook") == 3
