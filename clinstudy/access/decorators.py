@@ -7,9 +7,12 @@ from typing import Any
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponseBase
 
+from clinstudy.access.resending import View, once
 from clinstudy.access.roles import RESEARCHER, member_of, require_staff
 
-View = Callable[..., HttpResponseBase]
+
+def account_view(view: View) -> View:
+    return login_required(once(view))
 
 
 def study_view(role: str = RESEARCHER) -> Callable[[View], View]:
@@ -20,7 +23,7 @@ def study_view(role: str = RESEARCHER) -> Callable[[View], View]:
         def checked(request: HttpRequest, slug: str, **arguments: Any) -> HttpResponseBase:
             return view(request, member_of(request.user, slug, role), **arguments)
 
-        return login_required(checked)
+        return account_view(checked)
 
     return decorate
 
@@ -31,4 +34,4 @@ def staff_view(view: View) -> View:
         require_staff(request.user)
         return view(request, **arguments)
 
-    return login_required(checked)
+    return account_view(checked)

@@ -7,19 +7,20 @@ from allauth.account.views import LoginView
 from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
-from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from analysis.errors import InputError
 from clinstudy.access import accounts, invitations, mail, members, tokens
-from clinstudy.access.decorators import staff_view, study_view
+from clinstudy.access.decorators import account_view, staff_view, study_view
 from clinstudy.access.forms import CredentialsForm, InviteForm, MemberForm
 from clinstudy.access.joining import came_by_link
-from clinstudy.access.roles import ADMIN
+from clinstudy.access.roles import ADMIN, RESEARCHER
+from clinstudy.console.pages import unconfirmed
 from clinstudy.models import Member, Study
 
 
@@ -53,7 +54,7 @@ def _account_page(request: HttpRequest, **shown: Any) -> HttpResponse:
     return render(request, "access/account.html", context | shown)
 
 
-@login_required
+@account_view
 def account(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         return _account_page(request)
@@ -82,17 +83,22 @@ def _knows_password(user: User, form: CredentialsForm) -> bool:
     return not form.errors
 
 
-@login_required
-@require_POST
+@account_view
 def new_token(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        return redirect("account")
     return _account_page(request, token=tokens.issue(cast(User, request.user), request.POST.get("name", "")))
 
 
-@login_required
-@require_POST
+@account_view
 def revoke_token(request: HttpRequest, number: int) -> HttpResponse:
-    get_object_or_404(cast(User, request.user).api_tokens, pk=number).delete()
-    messages.success(request, "The token no longer works.")
+    token = get_object_or_404(cast(User, request.user).api_tokens, pk=number)
+    if request.method == "POST":
+        question, consequence = f"Revoke the token “{token.name}”?", "Any script that uses it stops working."
+        if page := unconfirmed(request, question, consequence, "Revoke it", reverse("account")):
+            return page
+        token.delete()
+        messages.success(request, "The token no longer works.")
     return redirect("account")
 
 
@@ -109,8 +115,9 @@ def _invite(request: HttpRequest, form: InviteForm, actor: str, study: Study | N
 
 
 @staff_view
-@require_POST
 def invite_staff(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        return redirect("account")
     form = InviteForm(request.POST, prefix="invite")
     return _account_page(request, **_invite(request, form, accounts.staff_actor(request.user)))
 
@@ -140,8 +147,9 @@ members_page = study_view()(require_safe(_members_page))
 
 
 @study_view(ADMIN)
-@require_POST
 def invite_member(request: HttpRequest, member: Member) -> HttpResponse:
+    if request.method != "POST":
+        return redirect("members", member.study.slug)
     return _members_page(request, member, **_invite(request, MemberForm(request.POST), member.actor, member.study))
 
 
@@ -153,9 +161,12 @@ def withdraw_invitation(request: HttpRequest, member: Member, number: int) -> Ht
 
 
 @study_view(ADMIN)
-@require_POST
 def change_member(request: HttpRequest, member: Member, number: int) -> HttpResponse:
     other = get_object_or_404(member.study.members, number=number, active=True)
+    if request.method != "POST":
+        return redirect("members", member.study.slug)
+    if page := _ask_first(request, member, other):
+        return page
     try:
         if "remove" in request.POST:
             members.remove_member(other, member.actor)
@@ -164,3 +175,17 @@ def change_member(request: HttpRequest, member: Member, number: int) -> HttpResp
     except InputError as error:
         messages.error(request, str(error))
     return redirect("home") if other == member and not other.active else redirect("members", member.study.slug)
+
+
+def _ask_first(request: HttpRequest, member: Member, other: Member) -> HttpResponse | None:
+    """Asks about the changes that this admin could not take back alone."""
+    back = reverse("members", args=[member.study.slug])
+    if "remove" in request.POST and other == member:
+        return unconfirmed(request, "Leave this study?", "Only another admin can invite you back.", "Leave", back)
+    if "remove" in request.POST:
+        question = f"Remove {other.user.email or 'the first admin'} from this study?"
+        return unconfirmed(request, question, "They lose access until they accept a new invitation.", "Remove", back)
+    if other == member and request.POST.get("role") == RESEARCHER:
+        consequence = "You could then only read, until another admin makes you an admin again."
+        return unconfirmed(request, "Stop being an admin?", consequence, "Make me a researcher", back)
+    return None

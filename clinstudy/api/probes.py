@@ -93,10 +93,16 @@ def get_probe(call: Call, number: int) -> Probe:
     return get_object_or_404(Probe.objects.select_related("job"), pk=number)
 
 
+def _to_change(call: Call, number: int) -> Probe:
+    probe = get_probe(call, number)
+    drafts.require_maker(probe, call.user)
+    return probe
+
+
 @route("DELETE", PROBE, STAFF)
 def delete_probe(call: Call, number: int) -> None:
-    """Delete a draft"""
-    drafts.delete(get_probe(call, number))
+    """Delete a draft of yours"""
+    drafts.delete(_to_change(call, number))
 
 
 @route("GET", PROBE + "pairs/", STAFF, gives=PairShape, paged=True)
@@ -117,7 +123,7 @@ def replace_probe_pairs(call: Call, number: int) -> Probe:
 
 
 def _as_seen(call: Call, number: int) -> Probe:
-    probe = get_probe(call, number)
+    probe = _to_change(call, number)
     probe.revision = call.given["revision"]
     return probe
 
@@ -125,21 +131,21 @@ def _as_seen(call: Call, number: int) -> Probe:
 @route("POST", PROBE + "write/", STAFF, takes=Writing, gives=ProbeShape, status=202)
 def write_probe_pairs(call: Call, number: int) -> Probe:
     """Try again to write the pairs of a draft that got none"""
-    drafts.start_writing(probe := get_probe(call, number), call.user, **call.given)
+    drafts.start_writing(probe := _to_change(call, number), call.user, **call.given)
     return probe
 
 
 @route("POST", PROBE + "validate/", STAFF, gives=ProbeShape, status=202)
 def validate_probe(call: Call, number: int) -> Probe:
     """Fit a draft to its pairs, and validate it"""
-    drafts.start_validating(probe := get_probe(call, number), call.user)
+    drafts.start_validating(probe := _to_change(call, number), call.user)
     return probe
 
 
 @route("DELETE", PROBE + "job/", STAFF)
 def cancel_probe_job(call: Call, number: int) -> None:
     """Cancel the writing or the validation"""
-    drafts.cancel(get_probe(call, number))
+    drafts.cancel(_to_change(call, number))
 
 
 @route("POST", PROBE + "register/", STAFF, takes=Seen, gives=ProbeShape)
@@ -152,5 +158,5 @@ def register_probe(call: Call, number: int) -> Probe:
 @route("POST", PROBE + "retire/", STAFF, gives=ProbeShape)
 def retire_probe(call: Call, number: int) -> Probe:
     """Take a probe out of the monitor and of new studies"""
-    registry.retire(probe := get_probe(call, number))
+    registry.retire(probe := _to_change(call, number))
     return probe

@@ -54,6 +54,15 @@ def sent(request: HttpRequest, action: str | None = None) -> tuple[Any, Any]:
     return None, None
 
 
+def unconfirmed(request: HttpRequest, question: str, consequence: str, button: str, back: str) -> HttpResponse | None:
+    """A page that asks before a step that cannot be undone, and sends the same form again. None once it has."""
+    if "sure" in request.POST:
+        return None
+    fields = [(name, value) for name, value in request.POST.items() if name != "csrfmiddlewaretoken"]
+    context = {"question": question, "consequence": consequence, "button": button, "back": back, "fields": fields}
+    return render(request, "console/confirm.html", context)
+
+
 @contextmanager
 def refusals_in(form: forms.BaseForm, field: str | None = None) -> Iterator[None]:
     """Shows a refusal beside what was typed. One that no retyping could mend goes on to the refusal page."""

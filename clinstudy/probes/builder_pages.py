@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from analysis.errors import InputError
 from clinstudy.access.decorators import staff_view
-from clinstudy.console.pages import attachment, paged, refusals_in, sent, unknown_action
+from clinstudy.console.pages import attachment, paged, refusals_in, sent, unconfirmed, unknown_action
 from clinstudy.jobs.kinds import MODEL
 from clinstudy.jobs.queue import live_workers
 from clinstudy.models.probes import Probe
@@ -47,15 +47,21 @@ def probes(request: HttpRequest) -> HttpResponse:
 def probe(request: HttpRequest, number: int) -> HttpResponse:
     found = get_object_or_404(Probe.objects.select_related("job"), pk=number)
     page, action, error = paged(request, drafts.pairs_of(found)), request.POST.get("action", ""), ""
-    editing = action in ("save", "validate")
+    # Register is a button of the pairs' form, so that what was typed there comes with it.
+    editing = action in ("save", "validate") or (action == "register" and "form-TOTAL_FORMS" in request.POST)
     rows = PairForms(request.POST if editing else None, initial=[pair._asdict() for pair in page])
+    mine = drafts.may_change(found, request.user)
     if request.method == "POST":
+        drafts.require_maker(found, request.user)
         try:
             if editing or action == "register":  # These act on the pairs that the page showed.
                 seen = request.POST.get("revision", "")
                 found.revision = int(seen) if seen.isdecimal() and len(seen) < 10 else -1
             if editing:
                 _save(found, page, rows)
+            if editing and action == "register" and not found.validation:
+                messages.warning(request, "Your edits are saved. Validate the changed pairs, and then register them.")
+                return redirect(request.get_full_path())
             return _act(request, found, action)
         except InputError as refusal:
             if not editing:
@@ -66,7 +72,8 @@ def probe(request: HttpRequest, number: int) -> HttpResponse:
         "page": page,
         "rows": rows,
         "error": error,
-        "editable": bool(error) or (found.state == Probe.State.DRAFT and not found.busy),
+        "mine": mine,
+        "editable": bool(error) or (mine and found.state == Probe.State.DRAFT and not found.busy),
         "headings": report.HEADINGS,
         "sections": report.sections(found),
         "workers": live_workers().filter(queue=MODEL),
@@ -102,6 +109,9 @@ def _act(request: HttpRequest, probe: Probe, action: str) -> HttpResponse:
         case "retire":
             registry.retire(probe)
         case "delete":
+            question, consequence = f"Delete the draft “{probe.name}”?", "Its pairs are lost for good."
+            if page := unconfirmed(request, question, consequence, "Delete the draft", request.path):
+                return page
             drafts.delete(probe)
             return redirect("probes")
         case _:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from django.core.exceptions import PermissionDenied
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
@@ -59,6 +60,16 @@ def add(probe: Probe, owner: Any = None) -> Probe:
     except IntegrityError as error:
         raise name_taken(probe) from error
     return probe
+
+
+def may_change(probe: Probe, user: Any) -> bool:
+    """A draft is its maker's. The first admin looks after all, since one made by command has no maker."""
+    return probe.state != State.DRAFT or user.is_superuser or probe.owner_id == user.pk
+
+
+def require_maker(probe: Probe, user: Any) -> None:
+    if not may_change(probe, user):
+        raise PermissionDenied("This draft is someone else's. Download its pairs to build a probe of your own.")
 
 
 def name_taken(probe: Probe) -> InputError:

@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
 from clinstudy.access.decorators import staff_view
-from clinstudy.console.pages import paged, refusals_in, sent
+from clinstudy.console.pages import paged, refusals_in, sent, unconfirmed
 from clinstudy.jobs.kinds import MODEL
 from clinstudy.jobs.queue import live_workers
 from clinstudy.models.probes import Turn
@@ -42,6 +42,9 @@ def chat(request: HttpRequest, number: int) -> HttpResponse:
             chats.stop(found)
             return redirect("chat", number)
         case "delete":
+            consequence = "Its messages, answers and scores are lost for good."
+            if page := unconfirmed(request, "Delete this chat?", consequence, "Delete the chat", request.path):
+                return page
             chats.delete(found)
             return redirect("monitor")
     turns = list(chats.turns_of(found))

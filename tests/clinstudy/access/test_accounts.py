@@ -137,7 +137,7 @@ def test_a_token_is_shown_once_and_only_its_owner_revokes_it():
     revoke = f"/account/tokens/{ApiToken.objects.get().pk}/revoke/"
     assert browser_of(account("other@example.org")).post(revoke).status_code == 404
     assert tokens.holder(token) == user
-    client.post(revoke)
+    client.post(revoke, {"sure": "on"})
     assert tokens.holder(token) is None
 
 

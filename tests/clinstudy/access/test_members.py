@@ -42,7 +42,7 @@ def test_every_change_is_audited_by_number(study, admin, client):
     assert Client().post(link, NEW).status_code == 404
 
     admin.post("/studies/knee/members/2/", {"role": "admin"})
-    admin.post("/studies/knee/members/2/", {"remove": ""})
+    admin.post("/studies/knee/members/2/", {"remove": "", "sure": "on"})
     assert client.get("/studies/knee/members/").status_code == 404
     client.post(invite(admin))
 
@@ -68,7 +68,7 @@ def test_an_invitation_never_opens_an_existing_account(study, admin, client):
 
 @pytest.mark.parametrize("change", [{"remove": ""}, {"role": "researcher"}])
 def test_the_last_admin_stays(study, admin, change):
-    assert "needs an admin" in admin.post("/studies/knee/members/1/", change, follow=True).text
+    assert "needs an admin" in admin.post("/studies/knee/members/1/", change | {"sure": "on"}, follow=True).text
     assert roles(study) == [(1, "admin")]
 
 

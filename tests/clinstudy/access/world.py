@@ -50,7 +50,7 @@ class World:
             "other rater": self._client(cookie=token_in(new_link(foreign, "member 1"))),
             "stranger": self._client(),
         }
-        probe, chat = validated_draft("doubt"), chats.start(admin, "owner/model")
+        probe, chat = validated_draft("doubt", owner=admin), chats.start(admin, "owner/model")
         turn = chats.send(chat, "Is it serious?")
         chats.stop(chat)
         self.files = {

@@ -18,5 +18,6 @@ def _fitted(signal):
     return FittedProbe("f" * 64, {RESPONSE: direction}, {RESPONSE: validation})
 
 
-def validated_draft(name, signal=3):
-    return drafts.add(Probe(name=name, model=MODEL, kind=RESPONSE, pairs=PAIRS, **drafts.fit_fields(_fitted(signal))))
+def validated_draft(name, signal=3, owner=None):
+    probe = Probe(name=name, model=MODEL, kind=RESPONSE, pairs=PAIRS, **drafts.fit_fields(_fitted(signal)))
+    return drafts.add(probe, owner)

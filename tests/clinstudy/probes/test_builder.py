@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from django.contrib.auth.models import User
 
 from analysis.errors import InputError
 from clinstudy.commands import probe as command
@@ -15,6 +16,7 @@ from clinstudy.probes import drafts, registry
 from clinstudy.probes.built_in import BUILT_IN, built_in_pairs
 from generation.probes import baselines, measures
 from generation.probes.folds import make_folds
+from tests.clinstudy.api.callers import as_user
 from tests.clinstudy.factories import upload
 from tests.clinstudy.probes.conftest import FEVER
 from tests.clinstudy.probes.samples import MODEL, PAIRS, validated_draft
@@ -135,6 +137,33 @@ def test_editing_one_page_of_pairs_leaves_the_others(client, owner):
     added = ("Added", "too", "", "", "")
     assert drafts.pairs_of(probe) == [*pairs[:50], pairs[50]._replace(negative="Mended"), *pairs[52:], added]
     assert "changed this probe meanwhile" in client.post(address, form | {"form-10-negative": "again"}).text
+
+
+def test_registering_never_discards_what_was_typed(client, owner):
+    address = f"/probes/{validated_draft('doubt').pk}/"
+    page = client.get(address)
+    assert 'value="register" form="pairs"' in page.text
+    form = form_of(page) | {"action": "register"}
+    assert "Your edits are saved" in client.post(address, form | {"form-0-negative": "Mended"}, follow=True).text
+    probe = Probe.objects.get()
+    assert (probe.state, drafts.pairs_of(probe)[0].negative, probe.validation) == ("draft", "Mended", None)
+    client.post(f"/probes/{validated_draft('untouched').pk}/", form)
+    assert Probe.objects.get(name="untouched").state == "live"
+
+
+def test_a_draft_is_changed_only_by_its_maker_and_deleted_only_when_they_are_sure(client, db):
+    maker, other = (User.objects.create_user(name, is_staff=True) for name in ("maker", "other"))
+    address = f"probes/{validated_draft('doubt', owner=maker).pk}/"
+    as_user(other)("DELETE", address, status=403)
+    client.force_login(other)
+    assert "<textarea" not in client.get(f"/{address}").text
+    for action in ("save", "register", "delete"):
+        assert client.post(f"/{address}", {"action": action, "sure": "on"}).status_code == 403
+    client.force_login(maker)
+    assert "lost for good" in client.post(f"/{address}", {"action": "delete"}).text
+    assert Probe.objects.exists()
+    client.post(f"/{address}", {"action": "delete", "sure": "on"})
+    assert not Probe.objects.exists()
 
 
 def test_downloaded_pairs_run_no_formula_and_upload_unchanged(client, owner):
