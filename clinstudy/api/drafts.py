@@ -88,7 +88,7 @@ def remove_cases(call: Call) -> None:
 
 @route("GET", STUDY + "cases/preview/", MEMBER, takes=shape("CaseKey", key=CharField()), gives=Contents)
 def preview_case(call: Call) -> dict[str, Any]:
-    """A case as raters read it. Where the key is hidden, its letters say nothing of a condition or of anyone's layout"""
+    """A case as raters read it. Where the key is hidden, its letters say nothing of a condition or a layout"""
     case = get_object_or_404(call.study.cases, key=call.given["key"])
     shown = preview_texts(case, hidden=bool(key_hidden(call.member, case)))
     return showing.previewed(case, list(shown.values()))
@@ -130,9 +130,8 @@ def list_responses(call: Call) -> Any:
     With `state=failed`, the cause of each failure is in `error`.
     """
     if reason := key_hidden(call.member):
-        raise (
-            PermissionDenied(reason) if call.study.state == DRAFT and call.member.role != ADMIN else WrongState(reason)
-        )
+        by_role = call.study.state == DRAFT and call.member.role != ADMIN
+        raise PermissionDenied(reason) if by_role else WrongState(reason)
     filters = {"case__key": call.given["case"], "state": call.given.get("state")}
     rows = Response.objects.filter(case__study=call.study, **{name: value for name, value in filters.items() if value})
     return rows.select_related("case").defer("prompt", "case__messages", "case__rubric").order_by("id")

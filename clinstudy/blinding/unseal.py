@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from clinstudy.blinding import audit, twins
 from clinstudy.models import Member, Study
+from clinstudy.rating.assignments import refill
 from clinstudy.rating.oversight import unfinished_rating
 from clinstudy.studies.states import SEALED, UNSEALED, WrongState, lock
 
@@ -16,6 +17,7 @@ def set_rating_closed(study: Study, closed: bool, actor: str) -> None:
             study.rating_closed, study.unseal_requested_by = closed, ""
             study.save(update_fields=["rating_closed", "unseal_requested_by"])
             audit.record(study, actor, "rating closed" if closed else "rating reopened")
+            refill(study, actor)  # a study stored by release 0.1.0 may be short of raters
 
 
 def outstanding(study: Study) -> list[str]:
