@@ -139,5 +139,7 @@ def _are_bullets(tokens: list[Token], places: list[int], has_plus: bool) -> bool
         return False
     if len(places) == 1 and tokens[first + 2].content[:1].isdigit():  # "- 2.5"
         return False
+    if len(places) == 1 and tokens[first].markup == "*" and tokens[first].level == 1:  # a footnote
+        return False
     before_sign = any(tokens[place + 1].type == "bullet_list_open" for place in places)  # "- - -"
     return tokens[first].markup == "*" or not (has_plus or before_sign)

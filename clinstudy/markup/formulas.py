@@ -8,19 +8,24 @@ from xml.etree.ElementTree import tostring
 
 import nh3
 from latex2mathml.converter import convert_to_element
+from latex2mathml.symbols_parser import convert_symbol
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 
 FORMULA = re.compile(
     r"\\\((?P<round>.{1,2000}?)\\\)|\\\[(?P<square>.{1,2000}?)\\\]|\$\$(?P<double>[^$]{1,2000})\$\$"
-    r"|\$(?P<single>[^\s$](?:[^$\n]{0,500}[^\s$\\])?)\$(?![\d$])",
+    r"|\$(?P<single>[^\s$](?:[^$\n]{0,500}[^\s$\\])?)\$(?![\d$])"
+    r"|\$ (?P<spaced>(?=[^$\n]{0,40}\\[a-z]{2})[^$\n]{1,500}) \$(?! ?\d)",
     re.S,
 )
 NOTATION = re.compile(r"\\[A-Za-z%,]|[\^_=]|^[A-Za-z]$")
 WORD = re.compile(r"[^\W\d]{3}")
 # Between two dollar signs: "5 a day = 35", or "5*2=" from "$5*2=$ 10".
 PRICE = re.compile(r"(?=[^\\^_]*$)(?:[\d.,]+[kKM]?\b.*[^\W\d]{2}|.*=$)")
-MACRO = re.compile(r"\\(?:(?:re)?new(?:command|environment)|def|DeclareMathOperator)")  # these can expand without end
+# Macros can expand without end, and a phantom's digits would be drawn as real ones.
+REFUSED = re.compile(r"\\(?:(?:re)?new(?:command|environment)|def|DeclareMathOperator|[hv]?phantom)")
+COMMAND = re.compile(r"(\\[A-Za-z]+)\s?")
+MICRO = re.compile(r"\\(?:textmu|micro|upmu)(?![A-Za-z]) ?")
 BLOCK_ENDS = {"\\[": "\\]", "$$": "$$"}
 MAX_BLOCK_LINES = 40
 WORDS = re.compile(r"(\\(?:text(?:bf|it|rm|sf|tt)?|mbox)\s*\{[^{}]*\})")
@@ -91,7 +96,7 @@ def formula_lines(state: StateBlock, first: int, limit: int, silent: bool) -> bo
 
 def mathml(latex: str, display: str) -> str | None:
     """None if it cannot be converted, and should be shown as written."""
-    if MACRO.search(latex):
+    if REFUSED.search(latex):
         return None
     try:
         root = convert_to_element(_respelled(latex), display=display)
@@ -101,13 +106,21 @@ def mathml(latex: str, display: str) -> str | None:
         if element.get("linebreak"):  # Browsers ignore it, and would run two lines' numbers together.
             element.set("width", "2em")
         text = html.unescape(element.text or "")
-        element.text = ESCAPED_SPACE.sub("\xa0", ESCAPED_SIGN.sub(r"\1", text)) if element.tag == "mtext" else text
-    drawn = SANITISER.clean(tostring(root, encoding="unicode", short_empty_elements=False))
-    return drawn if _keeps_digits(latex, "".join(root.itertext())) else None
+        element.text = _words(text) if element.tag == "mtext" else text
+    shown = " ".join(root.itertext())
+    if COMMAND.search(shown) or not _keeps_digits(latex, shown):
+        return None
+    return SANITISER.clean(tostring(root, encoding="unicode", short_empty_elements=False))
+
+
+def _words(text: str) -> str:
+    """The converter leaves escapes and symbols' names as they are inside "\\text"."""
+    text = ESCAPED_SPACE.sub("\xa0", ESCAPED_SIGN.sub(r"\1", text))
+    return COMMAND.sub(lambda name: chr(int(code, 16)) if (code := convert_symbol(name[1])) else name[0], text)
 
 
 def _respelled(latex: str) -> str:
-    parts = WORDS.split(latex)
+    parts = WORDS.split(MICRO.sub("µ", latex))
     for pattern, spelling in RESPELLINGS:
         parts[::2] = [pattern.sub(spelling, part) for part in parts[::2]]
     # The converter takes a "%" that begins some words for a comment too.

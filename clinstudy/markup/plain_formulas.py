@@ -1,5 +1,6 @@
 """A formula on one line, for a cell. It is read from the same MathML that the browser draws."""
 
+import re
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml.ElementTree import fromstring
@@ -11,7 +12,9 @@ _SMALL = {
     "sub": dict(zip("0123456789+-−", "₀₁₂₃₄₅₆₇₈₉₊₋₋", strict=True)),
 }
 _ALREADY_RAISED = {"∘": "°", "°": "°", "′": "′", "″": "″", "®": "®", "™": "™"}
-_SPACED = set("=+×÷≈≤≥<>→±")
+_SIMPLE_FRACTION = re.compile(r"\((\d) / (\d)\)")
+_ACCENTS = {"¯": "\u0304", "^": "\u0302", "˙": "\u0307", "⏟": "", "⏞": ""}
+_SPACED = {*"=≠+×÷≈≤≥<>→⇒±", "ln"}
 
 
 def formula_text(latex: str) -> str | None:
@@ -33,7 +36,9 @@ def raised_or_lowered(text: str, which: str) -> str:
 
 def _script(text: str, which: str) -> str:
     """A space ends one that stays on the line, so that what follows is not read as part of it."""
-    shown = raised_or_lowered(text, which)
+    if text in _ACCENTS:
+        return _ACCENTS[text]
+    shown = raised_or_lowered(text.strip(), which)
     return f"{shown} " if shown.startswith(("^", "_")) else shown
 
 
@@ -44,6 +49,10 @@ def _grouped(text: str) -> str:
 
 def _linear(node: Element) -> str:
     parts = [_linear(child) for child in node]
+    for place in range(1, len(parts)):
+        # "2(1 / 2) tablets" would read as a product.
+        if parts[place - 1].isdecimal() and (fraction := _SIMPLE_FRACTION.fullmatch(parts[place])):
+            parts[place] = f" {fraction[1]}/{fraction[2]}"
     match node.tag.rpartition("}")[2], parts:
         case "mfrac", [top, bottom] if node.get("linethickness") == "0":
             return f"{top} choose {bottom}"

@@ -55,7 +55,7 @@ LINES = [
         "> Note: if\n> 2 weeks",
     ),
     *("# of tablets: 30", "# Refills: 2", "# NOF", "# 3", "##", "1. Yes\n3. No", "1. a\n1. b", "2) b", "007. c"),
-    *("Nitrites\n-", "a\n=", "*Renal dose\nDrug*", "ends in \\\nthis"),
+    *("Nitrites\n-", "Dose*\n\n* if tolerated", "a\n=", "*Renal dose\nDrug*", "ends in \\\nthis"),
 ]
 
 
@@ -100,7 +100,7 @@ def test_only_markup_goes(text, expected):
 
 
 def test_a_sign_inside_a_list_stays():
-    assert plain_text("1. - cough\n2. rash\n\n* + fever") == "1. - cough\n2. rash\n\n• + fever"
+    assert plain_text("1. - cough\n2. rash\n\n* + fever\n* pain") == "1. - cough\n2. rash\n\n• + fever\n• pain"
 
 
 def test_a_line_below_a_table_is_not_one_of_its_rows():
@@ -115,6 +115,10 @@ def test_a_line_below_a_table_is_not_one_of_its_rows():
         (r"$\text{0.9\% saline} = \text{% given}$", "0.9% saline = % given"),
         (r"\(4 \times 10^12, 10^-3\)", "4 × 10¹²,10⁻³"),
         (r"\(1 1/2\)", "1 1/2"),
+        (r"$2\frac{1}{2}\text{ tablets}$", "2 1/2 tablets"),
+        (r"$ 5 \text{ \mu g} $ $5\,\textmu g$", "5 μg 5 µg"),
+        (r"$\text{Na}^+, \bar{x}$", "Na⁺,x̄"),
+        (r"$\SI{5}{mg}$ $\phantom{9}4$", r"$\SI{5}{mg}$ $\phantom{9}4$"),
         (r"$d = ~5$", "d = ~5"),
         (r"$38^\circ C$", "38°C"),
         (r"$C_{max}V \sqrt{2}3$", "C_max V√(2)3"),
