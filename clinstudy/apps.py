@@ -12,9 +12,11 @@ class ClinstudyConfig(AppConfig):
 
     def ready(self) -> None:
         from clinstudy.blinding import guards
+        from clinstudy.operations import stale_files
 
         database = settings.DATABASES["default"]
         paths.make_private(Path(database["NAME"]) if "sqlite" in database["ENGINE"] else None)
         # Rebuilding a table drops its triggers on SQLite, or trips over them.
         pre_migrate.connect(guards.lift, sender=self)
         post_migrate.connect(guards.install, sender=self)
+        post_migrate.connect(stale_files.after_migrating, sender=self)

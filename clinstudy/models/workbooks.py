@@ -24,6 +24,7 @@ class Upload(models.Model):
     key = models.CharField(max_length=200, blank=True)
     sha256 = models.CharField(max_length=64, blank=True)
     contents = models.JSONField(default=dict)  # what was read from the file
+    redacted = models.PositiveIntegerField(default=0)  # comments taken out of `contents`; with any, the file is deleted
     submitted_by = models.CharField(max_length=40)
     created_at = models.DateTimeField(auto_now_add=True)
     applied_at = models.DateTimeField(null=True)

@@ -24,6 +24,7 @@ from clinstudy.leftovers import empty_the_log
 from clinstudy.models import Job
 from clinstudy.operations import archive
 from clinstudy.operations.archive import Index, Progress, Table
+from clinstudy.operations.stale_files import delete_stale_files
 from generation.files import replacing
 
 ATTEMPTS = 4
@@ -76,6 +77,7 @@ def _describe(lost: set[str]) -> str:
 
 def _write_until_settled(target: IO[bytes], progress: Progress) -> tuple[Index, set[str]]:
     """A file deleted since the snapshot, as by an erasure, calls for a new one. A file that stays away is lost."""
+    delete_stale_files()
     before: set[str] = set()
     for _ in range(ATTEMPTS):
         target.seek(0)

@@ -15,6 +15,7 @@ from analysis.tables import valid_text
 from clinstudy.models import Assignment, Judgment, Link, Rater, Response
 from clinstudy.rating import sql
 from clinstudy.rating.assignments import refill
+from clinstudy.rating.replaced_comments import forget_replaced
 from clinstudy.rating.taking_part import closing_positions
 from clinstudy.rating.withholding import withheld
 from clinstudy.studies.spec import Spec
@@ -132,6 +133,7 @@ def record(
         if stale:
             raise Conflict(stale)
         sql.insert(Judgment, rows)
+        forget_replaced(rater, rows)
         _count_answers(study.spec, assignments.values(), answers)
         if not all(row.assignment.active for row in rows):
             refill(study, submitted_by)  # a case that came back to this rater now has one too many

@@ -1,9 +1,10 @@
 """A rater who leaves: withdrawing, being replaced, and having their identity erased."""
 
-from django.db import connection, transaction
+from django.db import transaction
 
 from clinstudy.blinding import audit
 from clinstudy.blinding.exclusions import exclude, standing
+from clinstudy.leftovers import empty_the_log
 from clinstudy.models import Judgment, Rater
 from clinstudy.rating.assignments import refill, sharing_out
 from clinstudy.rating.raters import enrol
@@ -69,19 +70,4 @@ def erase(rater: Rater, actor: str) -> None:
     rater.refresh_from_db(fields=["erased", "name", "email", "specialty", "experience", "salt"])
     erase_uploads(rater)
     discard_exports(study)
-    transaction.on_commit(_empty_the_log)
-
-
-def _empty_the_log() -> None:
-    """SQLite's write-ahead log would otherwise hold the old rows until it is next overwritten.
-
-    Raters cannot save while this waits for a reader, so it gives up on one as slow as a backup.
-    """
-    if connection.vendor == "sqlite" and not connection.in_atomic_block:
-        with connection.cursor() as cursor:
-            (patience,) = cursor.execute("PRAGMA busy_timeout").fetchone()
-            cursor.execute("PRAGMA busy_timeout = 1000")
-            try:
-                cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            finally:
-                cursor.execute(f"PRAGMA busy_timeout = {patience}")
+    transaction.on_commit(empty_the_log)

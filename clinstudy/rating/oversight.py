@@ -133,9 +133,10 @@ def comments(study: Study) -> QuerySet[Judgment, dict[str, Any]]:
 def current_comments(study: Study) -> QuerySet[Judgment]:
     # Written with Exists so that the search starts from the few comments, and not from every assignment.
     written = Judgment.objects.filter(kind=Judgment.Kind.COMMENT)
-    later = written.filter(assignment=OuterRef("assignment"), item="", revision__gt=OuterRef("revision"))
     ours = Assignment.objects.filter(pk=OuterRef("assignment"), rater__study=study)
-    return written.filter(Exists(ours), ~Exists(later)).exclude(text="").order_by("-id")
+    if study.spec.consent.on_withdrawal == "exclude":
+        ours = ours.exclude(rater__state=Rater.State.WITHDRAWN)
+    return written.filter(Exists(ours)).exclude(text="").order_by("-id")  # a replaced comment has no text
 
 
 def described(rows: QuerySet[Judgment]) -> QuerySet[Judgment, dict[str, Any]]:

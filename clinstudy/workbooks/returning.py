@@ -2,7 +2,7 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -18,7 +18,8 @@ from clinstudy import files
 from clinstudy.blinding import audit
 from clinstudy.models import Judgment, Rater, Study
 from clinstudy.models.workbooks import Upload
-from clinstudy.rating.judging import Change, Key, Kind, Source, record
+from clinstudy.rating.judging import Change, Key, Kind, Source, current_answers, record, tidy
+from clinstudy.rating.replaced_comments import redact
 from clinstudy.rating.withholding import withheld
 from clinstudy.studies.states import SEALED, WrongState, lock, require
 from clinstudy.workbooks.columns import handed_out
@@ -33,6 +34,8 @@ class Revision(NamedTuple):
     value: str
     seen: bool  # the workbook was exported with it, or delivered it
     withheld: bool = False  # whoever sent the workbook may neither read nor change it
+    salt: str = ""  # these two tell a replaced comment, which has no text
+    salted: str = ""
 
 
 class Difference(NamedTuple):
@@ -52,6 +55,10 @@ class Preview:
     unchanged: int = 0
     withheld: list[str] = field(default_factory=list)  # cells that are left out, whatever they hold
     doubtful: list[str] = field(default_factory=list)  # cells that a spreadsheet may have completed from "A"
+
+    @property
+    def arriving(self) -> list[Entry]:
+        return [difference.entry for difference in (*self.new, *self.changed, *self.conflicts)]
 
     @property
     def token(self) -> str:
@@ -90,6 +97,7 @@ def _some(cells: list[str]) -> str:
 
 def find_upload(study: Study, name: str, rater: Rater | None = None) -> Upload:
     uploads = Upload.objects.select_related("handout__rater__study").filter(handout__rater__study=study)
+    uploads = uploads.exclude(applied_at=None, sha256="")  # erased, or overtaken by a later copy
     upload = (uploads.filter(handout__rater=rater) if rater else uploads).filter(digest=valid_text(name)).first()
     if upload is None:
         raise InputError("There is no such upload. Send the workbook again.")
@@ -122,11 +130,26 @@ def receive(study: Study, file: IO[bytes], actor: str, rater: Rater | None = Non
         contents={"entries": entries, "specialty": specialty, "experience": experience},
         submitted_by=actor,
     )
+    if any(entry.kind == Kind.COMMENT for entry in entries):
+        found = preview(_sent_by(upload, rater))
+        with transaction.atomic():
+            lock(study)
+            _keep_current_comments(upload, waiting={*found.withheld, *(entry.cell for entry in found.arriving)})
     return _sent_by(upload, rater)
 
 
+def _keep_current_comments(upload: Upload, waiting: Container[str] = ()) -> int:
+    """Redacts each comment that is neither the stored one nor in a cell `waiting` to be stored. Returns how many."""
+    upload.refresh_from_db(fields=["contents", "redacted"])
+    comments = [Entry(*fields) for fields in upload.contents.get("entries", []) if fields[1] == Kind.COMMENT]
+    answers = current_answers(upload.handout.rater.assignments.filter(position__in=[e.position for e in comments]))
+    wanted = {position: answer.value for (position, kind, _), answer in answers.items() if kind == Kind.COMMENT}
+    wanted |= {entry.position: entry.value for entry in comments if entry.cell in waiting}
+    return redact(upload, lambda position, text: _words(text) != _words(wanted.get(position, "")))
+
+
 def preview(upload: Upload) -> Preview:
-    history, result = _history(upload), Preview()
+    history, result = _history(upload), Preview(unchanged=upload.redacted)
     for entry in (Entry(*fields) for fields in upload.contents.get("entries", [])):
         revisions = history[entry[:3]] or [Revision(0, "", seen=True)]
         current, seen = revisions[-1], [revision for revision in revisions if revision.seen]
@@ -140,8 +163,7 @@ def preview(upload: Upload) -> Preview:
             result.conflicts.append(Difference(entry, current))
         else:
             (result.changed if current.value else result.new).append(Difference(entry, current))
-    arriving = (difference.entry for difference in (*result.new, *result.changed, *result.conflicts))
-    result.doubtful = _doubtful(upload, arriving)
+    result.doubtful = _doubtful(upload, result.arriving)
     return result
 
 
@@ -156,7 +178,13 @@ def _doubtful(upload: Upload, entries: Iterable[Entry]) -> list[str]:
 
 
 def _same(value: str, revision: Revision) -> bool:
-    return writable(value).split() == writable(revision.value).split()
+    if revision.salt and not revision.value:
+        return salted(revision.salt, tidy(value)) == revision.salted
+    return _words(value) == _words(revision.value)
+
+
+def _words(text: str) -> list[str]:
+    return writable(text).split()
 
 
 def _history(upload: Upload) -> dict[Key, list[Revision]]:
@@ -164,15 +192,18 @@ def _history(upload: Upload) -> dict[Key, list[Revision]]:
     handout, rater = upload.handout, upload.handout.rater
     exported = {tuple(base) for base in handout.bases}
     delivered = set(handout.uploads.values_list("digest", flat=True))
-    fields = ("assignment__position", "kind", "item", "revision", "value", "text", "upload", "submitted_by")
+    fields = ("assignment__position", "kind", "item", "revision", "value", "text", "salt", "upload", "submitted_by")
     rows = list(Judgment.objects.filter(assignment__rater=rater).order_by("revision").values_list(*fields))
     closed = withheld(rater, rater.assignments.only("rater", "position"))
     history = defaultdict(list)
-    for position, kind, item, number, value, text, source, author in rows:
+    for position, kind, item, number, value, text, salt, source, author in rows:
         key, in_file = (position, kind, item), (position, kind, item, number) in exported
         hidden = key in closed if rater.link else bool(value) and author == rater.actor and not in_file
         seen = in_file or (source in delivered and not hidden)
-        history[key].append(Revision(number, text if kind == Kind.COMMENT else value, seen, hidden))
+        if kind == Kind.COMMENT:
+            history[key].append(Revision(number, text, seen, hidden, salt, value))
+        else:
+            history[key].append(Revision(number, value, seen, hidden))
     return history
 
 
@@ -191,10 +222,19 @@ def apply(upload: Upload, actor: str, on_conflict: str | None = None, token: str
         _take_part(rater, upload)
         upload.applied_at = timezone.now()
         upload.save(update_fields=["applied_at"])
+        _forget_comments_not_taken(upload)
         audit.record(
             rater.study, actor, "workbook imported", rater=rater.number, upload=upload.digest, answers=len(changes)
         )
     return found
+
+
+def _forget_comments_not_taken(applied: Upload) -> None:
+    _keep_current_comments(applied)
+    for earlier in applied.handout.uploads.filter(applied_at=None, pk__lt=applied.pk):
+        if _keep_current_comments(earlier):
+            # It could now be imported only in part, so it has to be sent again.
+            Upload.objects.filter(pk=earlier.pk).update(sha256="")
 
 
 def _take_part(rater: Rater, upload: Upload) -> None:

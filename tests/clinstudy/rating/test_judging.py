@@ -62,8 +62,14 @@ def test_any_history_matches_a_plain_model(rater, batches):
                 assert answers.get(key, Answer()) == Answer(history[key][-1], len(history[key]) - 1)
         found = {}
         for row in Judgment.objects.select_related("assignment").order_by("revision"):
-            found.setdefault((row.assignment.position, row.kind, row.item), [""]).append(row.text or row.value)
-        assert found == {key: values for key, values in history.items() if values != [""]}
+            stored = row.text if row.kind == "comment" else row.value
+            found.setdefault((row.assignment.position, row.kind, row.item), [""]).append(stored)
+        kept = {
+            key: [""] * (len(values) - 1) + values[-1:] if key[1] == "comment" else values
+            for key, values in history.items()
+            if values != [""]
+        }
+        assert found == kept
         for case in showing.case_list(rater, 0, 2):
             answered = sum(bool(history.get((case["position"], "choice", item), [""])[-1]) for item in PAIRS)
             assert (case["answered"], case["done"]) == (answered, answered == 3)

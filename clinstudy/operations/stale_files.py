@@ -1,0 +1,24 @@
+"""Stored files that hold what should be gone. They are deleted after an upgrade or a restore, and before a backup."""
+
+from typing import Any
+
+from django.db import transaction
+
+from clinstudy.leftovers import empty_the_log
+from clinstudy.models import Study
+from clinstudy.rating.replaced_comments import delete_redacted_files
+
+
+def delete_stale_files() -> None:
+    delete_redacted_files()
+    for study in Study.objects.filter(jobs__kind="export").distinct():
+        from clinstudy.results.downloads import discard_exports  # with NumPy, which few starts need
+        from clinstudy.results.opened import edition
+
+        discard_exports(study, keep_edition=edition(study))
+
+
+def after_migrating(**_: Any) -> None:
+    """A migration cannot delete files itself: a restore may yet be rolled back."""
+    transaction.on_commit(delete_stale_files, robust=True)
+    transaction.on_commit(empty_the_log, robust=True)
