@@ -39,8 +39,18 @@ def assign(study: Study, actor: str) -> None:
     """Gives every rater their cases, in even loads. It can be repeated, and never moves a case that was begun."""
     study.refresh_from_db()
     require(study, SEALED)
-    with sharing_out(study, actor):
-        require(study, SEALED)
+    if study.spec.rating.raters_per_case:
+        with sharing_out(study, actor):
+            require(study, SEALED)
+        return
+    # Nobody's cases depend on another's, so each rater has a short transaction, and a long list stalls nobody.
+    sharing = _Sharing(study)
+    for number, move in sharing.moves().items():
+        sharing.layout(number, move[0])
+        with transaction.atomic():
+            lock(study, SEALED)
+            if not Assignment.objects.filter(rater__study=study, rater__number=number).exists():
+                sharing.make({number: move}, actor)
 
 
 @contextmanager
@@ -155,6 +165,7 @@ class _Sharing:
         for rater in self.study.raters.filter(number__in=moves).order_by("number"):
             gained, lost = moves[rater.number]
             added, released = self._move(rater, self.layout(rater.number, gained), lost)
+            self.layouts.pop(rater.number, None)
             audit.record(self.study, actor, "assigned", rater=rater.number, added=added, released=released)
 
     def _move(self, rater: Rater, gained: Layout, lost: set[str]) -> tuple[int, int]:
