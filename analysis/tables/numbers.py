@@ -24,6 +24,8 @@ class NumberReader:
             # Spreadsheets write semicolons exactly where the comma is the decimal mark.
             known = self._delimiter == ";" or column in self._with_decimal_commas
             value = parse_number(text, self._where(line, column), decimal_comma=known) if text else None
+        elif text[-4:-3] != "." and column in self._with_decimal_points:
+            return value  # it shows nothing new, like most numbers
         if value is not None:
             self._note_marks(text, line, column)
         return value

@@ -34,6 +34,7 @@ class Table:
         self.headings = {column: name_key(grid.header[index]) for column, index in self._positions.items()}
         self.columns = tuple(dict.fromkeys([*wanted.required, *wanted.optional, *self._positions]))
         self._numbers = NumberReader(grid.delimiter, self.where)
+        self.number = self._numbers.parse  # takes a cell's text, line and column
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The fast path: each row's number and its cells in the order of `columns`. An absent cell is ""."""
@@ -88,9 +89,6 @@ class Table:
 
     def where(self, line: int, column: str = "") -> str:
         return f"{self.name}, {self._grid.unit} {line}" + (f", column {column!r}" if column else "")
-
-    def number(self, text: str, line: int, column: str) -> float | None:
-        return self._numbers.parse(text, line, column)
 
     def finish(self, notify: Notify) -> None:
         """Says what can be known only once the rows have been read."""

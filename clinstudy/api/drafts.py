@@ -10,7 +10,7 @@ from rest_framework.fields import BooleanField, CharField, ChoiceField, FileFiel
 from clinstudy.access.previews import key_hidden, preview_texts
 from clinstudy.api.rating import Contents
 from clinstudy.api.routes import ADMIN, MEMBER, STUDY, Call, Routes
-from clinstudy.api.shapes import Count, Criterion, JobStatus, Message, flag, shape, text, texts
+from clinstudy.api.shapes import Count, Criterion, JobStatus, Message, flag, shape, text, texts, with_notices
 from clinstudy.blinding.exclusions import standing
 from clinstudy.jobs import generation
 from clinstudy.models import Case, Response
@@ -40,7 +40,7 @@ NewCase = shape(
 )
 CaseFiles = shape("CaseFiles", file=ListField(child=FileField(), min_length=1))
 OfficialCases = shape("OfficialCases", names=ListField(child=ChoiceField(list(OFFICIAL)), min_length=1, max_length=10))
-Screened = shape("Screened", kept=IntegerField(), dropped=IntegerField())
+Screened = with_notices("Screened", shape("Counts", kept=IntegerField(), dropped=IntegerField()))
 Drop = shape("Drop", cases=texts(min_length=1), reason=CharField())
 Restore = shape("Restore", cases=texts(min_length=1))
 ResponseShape = shape(
@@ -55,7 +55,12 @@ ResponseShape = shape(
     error=CharField(),
 )
 ResponseQuery = shape("ResponseQuery", case=text(), state=ChoiceField(Response.State.values, required=False))
-ResponsesFile = shape("ResponsesFile", file=FileField(), adopt=flag("Takes the study's conditions from the file."))
+ResponsesFile = shape(
+    "ResponsesFile",
+    file=FileField(),
+    adopt=flag("Takes the study's conditions from the file."),
+    replace=flag("Replaces cases that have the same id and another prompt."),
+)
 Generation = shape(
     "Generation",
     active=BooleanField(),
@@ -95,7 +100,7 @@ def preview_case(call: Call) -> dict[str, Any]:
 
 
 def _screen(call: Call, sources: list[Any]) -> dict[str, int]:
-    kept, dropped = drafts.add_cases(call.study, sources, call.actor)
+    kept, dropped = drafts.add_cases(call.study, sources, call.actor, call.notices.append)
     return {"kept": kept, "dropped": dropped}
 
 
@@ -137,10 +142,14 @@ def list_responses(call: Call) -> Any:
     return rows.select_related("case").defer("prompt", "case__messages", "case__rubric").order_by("id")
 
 
-@route("POST", STUDY + "responses/", ADMIN, takes=ResponsesFile, gives=Count)
+@route("POST", STUDY + "responses/", ADMIN, takes=ResponsesFile, gives=with_notices("Imported", Count))
 def import_responses(call: Call) -> dict[str, int]:
     """Import your own responses from CSV, xlsx or JSONL, all or none"""
-    return {"count": responses.import_responses(call.study, call.given["file"], call.actor, adopt=call.given["adopt"])}
+    file, adopt, replace = (call.given[name] for name in ("file", "adopt", "replace"))
+    count = responses.import_responses(
+        call.study, file, call.actor, adopt=adopt, replace=replace, notify=call.notices.append
+    )
+    return {"count": count}
 
 
 @route("GET", STUDY + "generation/", MEMBER, gives=Generation)

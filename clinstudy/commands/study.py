@@ -4,6 +4,7 @@ from pathlib import Path
 
 from analysis.errors import InputError
 from clinstudy.blinding import audit
+from clinstudy.commands.notices import print_notice
 from clinstudy.commands.terminal import confirm, progress_bars
 from clinstudy.models import Rater, Study
 from clinstudy.studies.states import SEALED, find, require
@@ -23,7 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     action("create", create, "Make a draft from a spec").add_argument("--spec", type=Path, required=True)
     action("generate", generate, "Generate the missing responses, and retry the failed ones")
-    action("import", import_, "Add your own responses, creating the draft if need be").add_argument("file", type=Path)
+    importing = action("import", import_, "Add your own responses, creating the draft if need be")
+    importing.add_argument("file", type=Path)
+    importing.add_argument("--replace", action="store_true", help="replace cases of the same id with another prompt")
     dropping = action("drop", drop, "Drop a case from the draft, or exclude it from a sealed study's analysis")
     dropping.add_argument("case")
     dropping.add_argument("--reason", required=True)
@@ -54,7 +57,7 @@ def list_studies(_: argparse.Namespace) -> None:
 def create(args: argparse.Namespace) -> None:
     from clinstudy.studies.from_files import create_from_file
 
-    study = create_from_file(args.slug, args.spec)
+    study = create_from_file(args.slug, args.spec, print_notice)
     kept = study.cases.filter(dropped="").count()
     print(f"Created the draft {study.slug}: {kept:,} cases kept, {study.cases.count() - kept:,} dropped.")
 
@@ -79,9 +82,9 @@ def import_(args: argparse.Namespace) -> None:
     from clinstudy.studies.responses import import_new, import_responses
 
     if study := Study.objects.filter(slug__iexact=args.slug).first():
-        count = import_responses(study, args.file, ACTOR)
+        count = import_responses(study, args.file, ACTOR, replace=args.replace, notify=print_notice)
     else:
-        study, count = import_new(args.slug, args.file)
+        study, count = import_new(args.slug, args.file, notify=print_notice)
     print(f"Imported {count:,} responses into {study.slug}. Its conditions: {', '.join(study.spec.condition_names)}.")
 
 

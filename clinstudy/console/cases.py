@@ -1,6 +1,7 @@
 """The cohort: adding cases, the reason for each that was dropped, and a case as raters will read it."""
 
 import json
+from functools import partial
 from typing import Any
 
 from django import forms
@@ -123,7 +124,7 @@ def add(request: HttpRequest, member: Member) -> HttpResponse:
 def _add_files(request: HttpRequest, member: Member, sources: list[Any]) -> None:
     if not sources:
         raise InputError("Choose a file, or tick an official one.")
-    kept, dropped = drafts.add_cases(member.study, sources, member.actor)
+    kept, dropped = drafts.add_cases(member.study, sources, member.actor, partial(messages.warning, request))
     if not kept + dropped:
         raise InputError("The study already has every one of these cases.")
     say = messages.success if kept else messages.warning
