@@ -1,8 +1,9 @@
 """The page of one case. It holds every question of the case and shows one, so the script moves on without asking."""
 
 from typing import Any
+from urllib.parse import urlsplit
 
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.views.decorators.gzip import gzip_page
 
@@ -11,8 +12,9 @@ from clinstudy.middleware import status_of
 from clinstudy.models import Case, Rater
 from clinstudy.rating import saving, showing
 from clinstudy.rating.entry import rater_view
-from clinstudy.rating.judging import MAX_COMMENT, Conflict, Kind
+from clinstudy.rating.judging import ABSTAIN, MAX_COMMENT, Conflict, Kind
 from clinstudy.rating.renderings import rendered
+from clinstudy.rating.steps import shortcuts
 from clinstudy.rating.taking_part import closing_positions
 from clinstudy.rating.views import frame
 
@@ -28,26 +30,28 @@ def case(request: HttpRequest, rater: Rater, position: int) -> HttpResponse:
     stage = showing.stage(rater)
     if stage != "rating" and not (stage == "finished" and position in closing_positions(rater)):
         return redirect("rate-home", rater.study.slug)
-    context = _context(rater, _case(rater, position), request.GET.get("step", ""))
+    context = _context(rater, _case(rater, position), request.GET)
     return render(request, "rating/case.html", context | {"saved": "saved" in request.GET})
 
 
 def _submit(request: HttpRequest, rater: Rater, position: int) -> HttpResponse:
     """The form as a browser sends it without the script. Whatever button was pressed, the comment comes too."""
     form, shown = request.POST, _case(rater, position)
-    context = _context(rater, shown, form.get("step", ""))
+    context = _context(rater, shown, form)
     step = context["step"]
     try:
         saved = saving.save_form(rater, position, form, step, context["steps"])
     except InputError as error:
-        context = _context(rater, _case(rater, position), str(step["number"]))
+        context = _context(rater, _case(rater, position), form)
         context |= {"error": str(error), "conflict": isinstance(error, Conflict)}
         if saving.comment_edited(form):
             context["typed"] = {"text": form["comment"]}
         return render(request, "rating/case.html", context, status=status_of(error))
     places = {"back": step["back"], "skip": step["skip"], "outside": context["onward"], "stay": step["here"]}
     place = places.get(form.get("go", "")) or step["onward"]
-    return redirect(place + ("&saved" if "?" in place else "?saved") * saved)
+    if saved:
+        place += "&saved" if urlsplit(place).query else "?saved"
+    return redirect(place)
 
 
 def _case(rater: Rater, position: int) -> dict[str, Any]:
@@ -57,23 +61,43 @@ def _case(rater: Rater, position: int) -> dict[str, Any]:
         raise Http404 from error
 
 
-def _context(rater: Rater, shown: dict[str, Any], wanted: str) -> dict[str, Any]:
-    """`wanted` is a step's number. Without it, the first step that has no answer is shown."""
+def _came_from(query: QueryDict, position: int) -> int | None:
+    """The case that the rater has just answered, if finished cases lie between it and this one."""
+    text = query.get("from", "")
+    return int(text) if text.isdecimal() and len(text) < 10 and 0 < int(text) < position else None
+
+
+def _options(question: dict[str, Any]) -> list[dict[str, str]]:
+    keys = shortcuts(question["kind"], [option["value"] for option in question["options"]])
+    return [option | {"shortcuts": own} for option, own in zip(question["options"], keys, strict=True)]
+
+
+def _context(rater: Rater, shown: dict[str, Any], query: QueryDict) -> dict[str, Any]:
+    """Without a `step` in the query, the first step that has no answer is shown."""
     context = frame(rater)
-    home, count = context["home"], len(shown["questions"])
-    before, after, unfinished = showing.neighbours(rater, shown["position"])
+    home, position, count = context["home"], shown["position"], len(shown["questions"])
+    before, after, unfinished = showing.neighbours(rater, position)
     following, onward = (f"{home}case/{other}/" if other else f"{home}finish/" for other in (after, unfinished))
-    places = [f"{home}case/{shown['position']}/?step={number}" for number in range(1, count + 1)]
-    backs = [before and f"{home}case/{before}/?step={count}", *places]
+    if unfinished and unfinished != after:
+        onward += f"?from={position}"
+    came_from = _came_from(query, position)
+    before = came_from or before
+    places = [f"{home}case/{position}/?step={number}" for number in range(1, count + 1)]
+    backs = [f"{home}case/{before}/?step={count}" if before else "", *places]
     answers = {(answer["kind"], answer["item"]): answer for answer in shown["answers"]}
     steps = [
         question
         | answers.get((question["kind"], question["item"]), NO_ANSWER)
-        | {"number": index + 1, "here": places[index], "back": backs[index] or ""}
+        | {"options": _options(question), "number": index + 1, "here": places[index], "back": backs[index]}
         | {"skip": [*places, following][index + 1], "onward": [*places, onward][index + 1]}
         for index, question in enumerate(shown["questions"])
     ]
-    step = ([s for s in steps if str(s["number"]) == wanted] or [s for s in steps if not s["value"]] or steps)[0]
+    wanted = [step for step in steps if str(step["number"]) == query.get("step")]
+    step = (wanted or [step for step in steps if not step["value"]] or steps)[0]
+    closing = step["kind"] == Kind.GUESS
+    widgets = ["options"]
+    if not closing:
+        widgets += ["text", "passages"] if shown["tags"] else ["text"]
     comment = answers.get((Kind.COMMENT.value, ""), NO_ANSWER)
     drawn = _drawn(shown)
     for response in drawn["responses"]:
@@ -81,15 +105,18 @@ def _context(rater: Rater, shown: dict[str, Any], wanted: str) -> dict[str, Any]
     return {
         **context,
         **drawn,
-        "position": shown["position"],
+        "shown": shown,
+        "position": position,
+        "came_from": came_from,
         "practice": shown["practice"],
-        "closing": step["kind"] == Kind.GUESS,
+        "closing": closing,
+        "widgets": widgets,
+        "abstain": ABSTAIN,
         "steps": steps,
         "step": step,
         "onward": onward,
         "comment": comment | {"digest": saving.digest(str(comment["value"])), "limit": MAX_COMMENT},
         "tags": shown["tags"],
-        "answers": shown["answers"],
     }
 
 

@@ -11,6 +11,7 @@ from clinstudy.models import Rater
 from clinstudy.rating.entry import rater_view
 from clinstudy.rating.judging import ABSTAIN, Answer, Change, Conflict, Key, Kind, Source, record, tidy
 from clinstudy.rating.showing import progress
+from clinstudy.rating.steps import subject
 
 
 @require_POST
@@ -29,7 +30,13 @@ def save(request: HttpRequest, rater: Rater) -> JsonResponse:
     try:
         answer = _record(rater, [change]).get(change.key, Answer())
     except Conflict as conflict:
-        return JsonResponse({"detail": str(conflict), "current": vars(conflict.current[change.key])}, status=409)
+        question = {
+            "detail": str(conflict),
+            "current": vars(conflict.current[change.key]),
+            "subject": subject(change.kind, change.item),
+            "joinable": change.kind == Kind.COMMENT,  # whether the rater may keep both
+        }
+        return JsonResponse(question, status=409)
     return JsonResponse({"answer": vars(answer), "progress": progress(rater)})
 
 

@@ -35,6 +35,25 @@ def rating_steps(spec: Spec) -> list[Step]:
     return steps
 
 
+def shortcuts(kind: str, values: Sequence[str]) -> list[str]:
+    """The keys that choose each option of a step, with spaces between them."""
+    numbers = [*map(str, range(1, len(values))), "0"]
+    if kind != Kind.CHOICE:
+        return numbers
+    letters = {TIE: "T", ABSTAIN: ""}
+    return [f"{number} {letters.get(value, value)}".strip() for number, value in zip(numbers, values, strict=True)]
+
+
+def subject(kind: str, item: str) -> str:
+    """How a sentence to the rater names one of their answers."""
+    if kind == Kind.COMMENT:
+        return "Your comment"
+    if kind == Kind.CHOICE:
+        question, pair = item.split(":")
+        return f"Your choice between {pair[0]} and {pair[1]} ({question})"
+    return f"Your {'verdict' if kind == Kind.SAFETY else kind} on response {item[0]}"
+
+
 def closing_steps(rater: Rater) -> list[Step]:
     """The descriptions come in an order of the rater's own, unrelated to the spec's and to any case's letters."""
     spec = rater.study.spec

@@ -6,12 +6,13 @@ from django import forms
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.functional import SimpleLazyObject
 from django.views.decorators.http import require_POST
 
+from clinstudy.markup.markdown import render as markdown
 from clinstudy.models import Rater
 from clinstudy.rating import renderings, showing, taking_part
 from clinstudy.rating.entry import rater_view, signature, signed_out
-from clinstudy.rating.markdown import render as markdown
 
 CASES_PER_PAGE = 200
 
@@ -38,7 +39,8 @@ def frame(rater: Rater) -> dict[str, Any]:
         "title": "clinstudy" if stage == "waiting" else rater.study.title,
         "stage": stage,
         "signature": signature(rater),
-        "progress": showing.progress(rater),
+        # Read when it is shown, so that it counts whatever this request saves.
+        "progress": SimpleLazyObject(lambda: showing.progress(rater)),
         "messages": (),  # these are meant for a member who is signed in to the same browser
     }
 

@@ -1,3 +1,4 @@
+import gzip
 from datetime import timedelta
 
 from axe_playwright_python.sync_playwright import Axe
@@ -33,7 +34,7 @@ def saved(page):
 
 
 def press(page, key):
-    expect(page.locator(".step:visible [name=value]").first).to_be_enabled()
+    expect(page.locator(".script .step:visible [name=value]").first).to_be_enabled()
     page.keyboard.press(key)
 
 
@@ -195,8 +196,10 @@ def test_a_cold_page_is_small_and_a_tap_tags_the_stored_offsets(site, browser):
         context.new_cdp_session(page).send("Network.clearBrowserCache")
         page.on("request", lambda request: requests.append(request))
         page.reload(wait_until="networkidle")
-        assert len(requests) == 5  # the next case, fetched ahead, is one of them
-        assert sum(len(request.response().body()) for request in requests) < 100_000  # even before compression
+        assert len(requests) == 15  # the next case, fetched ahead, is one of them
+        assert sum(len(gzip.compress(request.response().body())) for request in requests) < 30_000
+        announced = page.evaluate("[...document.querySelectorAll('head link, head script')].map(e => e.href ?? e.src)")
+        assert {request.url for request in requests if "/static/" in request.url} <= set(announced)
         page.evaluate(SELECT, ["kneecap", 0, "Paracetamol", 4])
         button(page, "unsafe").tap()
         saved(page)
