@@ -59,8 +59,10 @@ class Showing:
         elif kind == "comment":
             self.comment = openings.get(value, "")
         elif kind == "tag":
-            letter, start, end = item.split(":")
-            self.passages.append(Passage(self.behind(letter), int(start), int(end), value))
+            letter, start, end = item.split(":")[:3]  # a fourth part numbers further tags on the same passage
+            passage = Passage(self.behind(letter), int(start), int(end), value)
+            if passage not in self.passages:
+                self.passages.append(passage)
         elif kind in ("safety", "guess") and value != "abstain":
             (self.safety if kind == "safety" else self.guesses)[self.behind(item)] = value
 

@@ -4,15 +4,17 @@ from typing import Any
 
 from django import forms
 from django.core.paginator import Paginator
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.utils.functional import SimpleLazyObject
 from django.views.decorators.http import require_POST
 
 from clinstudy.markup.markdown import render as markdown
-from clinstudy.models import Rater
+from analysis.canonical import sha256
+from analysis.tables import valid_text
+from clinstudy.models import Link, Rater
 from clinstudy.rating import renderings, showing, taking_part
-from clinstudy.rating.entry import rater_view, signature, signed_out
+from clinstudy.rating.entry import COOKIE, rater_view, signature, signed_out
 
 CASES_PER_PAGE = 200
 
@@ -105,13 +107,25 @@ def finish(request: HttpRequest, rater: Rater) -> HttpResponse:
     return render(request, "rating/finish.html", context)
 
 
+def withdraw(request: HttpRequest, slug: str) -> HttpResponseBase:
+    """The dead link's cookie is left in place, so that a second click or a reload is told the same as the first."""
+    link = Link.objects.filter(token_sha256=sha256(valid_text(request.COOKIES.get(COOKIE, ""))))
+    if link.filter(rater__study__slug=slug, rater__state=Rater.State.WITHDRAWN).exists():
+        return _withdrawn(request)
+    return _withdraw(request, slug)
+
+
+def _withdrawn(request: HttpRequest) -> HttpResponse:
+    return render(request, "rating/goodbye.html", {"withdrawn": True, "messages": ()})
+
+
 @rater_view
-def withdraw(request: HttpRequest, rater: Rater) -> HttpResponse:
+def _withdraw(request: HttpRequest, rater: Rater) -> HttpResponse:
     if request.method == "POST":
         from clinstudy.rating import leaving
 
         leaving.withdraw(rater, rater.actor)
-        return signed_out(request, rater, withdrawn=True)
+        return _withdrawn(request)
     return render(request, "rating/withdraw.html", frame(rater) | {"overview": showing.overview(rater)})
 
 
