@@ -126,7 +126,7 @@ def _drawn(shown: dict[str, Any]) -> dict[str, Any]:
     responses = [dict(response) for response in shown["responses"]]
     written = [(turn, turn["content"]) for turn in turns if turn["role"] == "assistant"]
     written += [(response, response["text"]) for response in responses]
-    for (part, _), html in zip(written, rendered([text for _, text in written]), strict=True):
+    for (part, _), html in zip(written, rendered([text for _, text in written], shown["plain_text"]), strict=True):
         part["html"] = html
     return {"conversation": turns, "rubric": shown["rubric"], "responses": responses}
 
@@ -134,5 +134,4 @@ def _drawn(shown: dict[str, Any]) -> dict[str, Any]:
 def preview(case: Case, conditions: list[str]) -> dict[str, Any]:
     """The context `shown` of rating/preview.html. The conditions' responses are lettered in the order given."""
     texts = dict(case.responses.values_list("condition", "text"))
-    rubric = case.rubric if case.study.spec.rating.show_rubric else []
-    return _drawn(showing.contents(case.messages, rubric, [texts.get(name, "") for name in conditions]))
+    return _drawn(showing.previewed(case, [texts.get(name, "") for name in conditions]))

@@ -8,34 +8,11 @@ from playwright.sync_api import expect
 from clinstudy.models import Judgment
 from clinstudy.rating.raters import new_link
 from clinstudy.rating.showing import case_for
-from clinstudy.rating.taking_part import consent
 from tests.clinstudy import factories as make
+from tests.clinstudy.rating.browsing import PHONE, SELECT, another_tab, begin, button, press, saved, scripted
 from tests.clinstudy.rating.samples import GUESSABLE, RICH, rows, stored
 
 WCAG = {"runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"], "resultTypes": ["violations"]}
-PHONE = {"width": 390, "height": 800}
-expect.set_options(timeout=20_000)
-
-
-def begin(page, text=None, cases=3):
-    pairs = make.response_rows(cases, ("one", "two"))
-    rater = make.rater(make.sealed(rows=[row | {"response": text or row["response"]} for row in pairs]))
-    consent(rater)
-    page.goto(new_link(rater, make.ACTOR))
-    return rater
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def saved(page):
-    expect(page.locator("#status")).to_have_text("Saved")
-
-
-def press(page, key):
-    expect(page.locator(".script .step:visible [name=value]").first).to_be_enabled()
-    page.keyboard.press(key)
 
 
 def tab_to(page, target):
@@ -110,8 +87,7 @@ def test_from_link_to_closing_question_by_keyboard_alone(site, page):
 
 def test_a_double_click_and_two_tabs(site, page):
     rater = begin(page)
-    other = page.context.new_page()
-    other.goto(page.url)
+    other = another_tab(scripted(page))
     button(page, "Response A").dblclick(delay=60)
     expect(page.locator("h1")).to_have_text("Case 2")
     saved(page)
@@ -133,7 +109,7 @@ def test_a_double_click_and_two_tabs(site, page):
     for path in ("cases/", "about/"):
         page.goto(f"{site}/rate/knee/{path}")
         accessible(page)
-    page.get_by_label("Use these keys").uncheck()
+    scripted(page).get_by_label("Use these keys").uncheck()
     page.goto(f"{site}/rate/knee/case/2/")
     press(page, "1")
     expect(page.locator("#status")).to_be_empty()
@@ -142,7 +118,7 @@ def test_a_double_click_and_two_tabs(site, page):
 def test_a_dropped_connection_a_reload_and_an_expired_link_lose_nothing(site, page):
     rater = begin(page)
     page.route("**/save/", lambda route: (route.fetch(), route.abort()))  # it arrives, and the reply is lost
-    button(page, "Tie").click()
+    button(scripted(page), "Tie").click()
     expect(page.locator("h1")).to_have_text("Case 2")
     expect(page.locator("#status")).to_contain_text("Not saved yet")
     page.get_by_label("Comment").fill("Typed in the lift")
@@ -179,13 +155,6 @@ def test_without_javascript_each_judgment_is_one_post(site, browser):
         expect(page.locator("h1")).to_have_text("You have rated every case")
     assert stored(rater) == [(1, "overall:AB", "B"), (2, "overall:AB", "abstain")] and len(posts) == 2
     assert stored(rater, "comment") == [(1, "", "Two\nlines")]
-
-
-SELECT = """([first, from, last, to]) => {
-  const runs = [...document.querySelectorAll('[data-letter=B] [data-at]')].map(run => run.firstChild);
-  const [a, b] = [first, last].map(words => runs.find(node => node.data?.includes(words)));
-  getSelection().setBaseAndExtent(a, a.data.indexOf(first) + from, b, b.data.indexOf(last) + to);
-}"""
 
 
 def test_a_cold_page_is_small_and_a_tap_tags_the_stored_offsets(site, browser):

@@ -147,11 +147,12 @@ export class Outbox {
     return this.#own.has(entry.id) && !this.#isReady(entry, entries);
   }
 
-  // The entry, and the changes that the rater went on to make to it.
+  // The first entry of a question, and the changes that the rater went on to make to it, up to another tab's.
   #withFollowers(entry) {
     const chain = [entry];
-    for (const later of this.#entries()) {
-      if (later.after === chain.at(-1).id) chain.push(later);
+    for (const later of this.#entries().filter((each) => keyOf(each) === keyOf(entry) && each.id > entry.id)) {
+      if (later.after !== chain.at(-1).id) break;
+      chain.push(later);
     }
     return chain;
   }
