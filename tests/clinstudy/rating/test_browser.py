@@ -136,7 +136,9 @@ def test_a_dropped_connection_a_reload_and_an_expired_link_lose_nothing(site, pa
     page.get_by_label("Comment").fill("Typed after it expired")
     button(page, "Response B").click()
     expect(page.locator("dialog")).to_contain_text("Open your personal link again")
-    page.goto(new_link(rater, make.ACTOR))
+    link = new_link(rater, make.ACTOR)
+    rater.links.update(mailed=True)  # one that an admin had seen could not change the earlier comment
+    page.goto(link)
     saved(page)
     assert stored(rater)[1:] == [(2, "overall:AB", "B")]
     assert stored(rater, "comment")[1:] == [(2, "", "Typed after it expired")]

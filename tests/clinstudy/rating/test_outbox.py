@@ -1,5 +1,6 @@
 """The outbox alone, in the rig of outbox_rig.js."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -60,7 +61,7 @@ def test_an_answer_that_a_tab_never_showed_is_replaced_only_by_a_decision(run, d
         server.connection = "up";
         await until(() => last.status === "undecided" && first.status === "undecided");
         await openTab({{decision: "{decision}"}}).outbox.flush();
-        await until(() => last.status === "saved");""")
+        await until(() => last.shows() === {json.dumps(kept)});  // the decision reaches the other tabs""")
     assert (found["stored"][-1], found["shows"], found["status"]) == (kept, kept, "saved")
     assert found["asked"] == [["one", "two"]] * 3
 
