@@ -62,7 +62,10 @@ Change = shape(
     "Change",
     position=whole(),
     kind=ChoiceField(judging.Kind.values, default="choice"),
-    item=text("The question's `item`. Empty for a comment. For a tag, LETTER:START:END, in code points."),
+    item=text(
+        "The question's `item`. Empty for a comment. For a tag, LETTER:START:END, in code points."
+        " Further tags on that passage add :2 to :12."
+    ),
     value=CharField(allow_blank=True, help_text="An option's value, a comment or a tag. Empty takes the answer back."),
     base=whole("The revision that you last saw; 0 if there was none.", default=0),
     seconds=FloatField(default=None, allow_null=True, help_text="Active time."),

@@ -9,9 +9,9 @@ from django.shortcuts import redirect, render
 from django.utils.functional import SimpleLazyObject
 from django.views.decorators.http import require_POST
 
-from clinstudy.markup.markdown import render as markdown
 from analysis.canonical import sha256
 from analysis.tables import valid_text
+from clinstudy.markup.markdown import render as markdown
 from clinstudy.models import Link, Rater
 from clinstudy.rating import renderings, showing, taking_part
 from clinstudy.rating.entry import COOKIE, rater_view, signature, signed_out
