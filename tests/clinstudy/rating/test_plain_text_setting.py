@@ -21,6 +21,12 @@ def test_a_workbook_and_a_preview_follow_the_setting(plain_text):
     assert showing.previewed(study.cases.earliest("id"), [])["plain_text"] == plain_text
 
 
+@pytest.mark.parametrize("plain_text", [False, True])
+def test_the_page_follows_the_setting(enter, plain_text):
+    client = enter(make.rater(make.sealed(rating={"plain_text": plain_text})))
+    assert ("**move gently**" in client.get("/rate/knee/case/1/").text) == plain_text
+
+
 def test_a_spec_from_before_the_setting_means_markdown():
     values = json.loads(make.draft().spec_json)
     del values["rating"]["plain_text"]
