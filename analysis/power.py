@@ -13,11 +13,12 @@ from analysis.errors import InputError
 from analysis.judgments import Judgments
 from analysis.plan import DEFAULT_QUESTION
 from analysis.scores import IMPORTED
+from analysis.stats.estimates import two_sided_p
 from analysis.stats.inference import wilson_interval
-from analysis.stats.prediction import adjusted_test
-from analysis.stats.preference import preference
+from analysis.stats.prediction import adjusted_test, agreement_sums
+from analysis.stats.preference import preference_sums
 from analysis.stats.simulation import Design, simulate, tie_band
-from analysis.stats.votes import Votes, tested_share
+from analysis.stats.votes import Votes
 
 TESTS = ("p_adjusted", "p_case", "preference")
 FEWEST_CASES, MOST_CASES = 6, 5000
@@ -94,12 +95,11 @@ def power(expected: Expectation, cases: int, raters: int) -> dict[str, Any]:
 def _finds(expected: Expectation, table: Judgments) -> bool:
     votes = Votes.of(table, DEFAULT_QUESTION, np.ones(len(table), dtype=bool))
     if expected.test == "preference":
-        p = preference(votes)["p_case"]
+        p = two_sided_p(preference_sums(votes), 0.5)
     elif expected.test == "p_adjusted":
         p = adjusted_test(votes, votes.gap(IMPORTED), POWER_DRAWS)["p_adjusted"]
     else:
-        outcome = np.sign(votes.gap(IMPORTED)) * votes.vote
-        p = tested_share(votes.case[outcome != 0], outcome[outcome != 0] > 0)["p_case"]
+        p = two_sided_p(agreement_sums(votes, IMPORTED), 0.5)
     return p is not None and p <= expected.alpha
 
 

@@ -80,7 +80,14 @@ def explicit_plan(plan: Plan | None, table: Judgments, questions: list[str], con
         return plan
     if len(conditions) < 2:
         return None
-    return resolve_plan(plan or Plan(), questions, conditions, list(table.gaps), table.primary_predictor)
+    return resolve_for_table(plan or Plan(), table, questions, conditions)
+
+
+def resolve_for_table(plan: Plan, table: Judgments, questions: list[str], conditions: list[str]) -> Plan:
+    """The defaults cover only the comparisons that occur, since an empty test would cost the others their level."""
+    votes = Votes.of(table, plan.primary.question or questions[0], ~table.text["excluded"].filled())
+    occurring = [votes.name_of(comparison) for comparison in range(len(votes.pairs))] or None
+    return resolve_plan(plan, questions, conditions, list(table.gaps), table.primary_predictor, occurring)
 
 
 def _votes_by_question(table: Judgments, included: NDArray[np.bool_]) -> Callable[[str], Votes]:

@@ -10,20 +10,46 @@ from dataclasses import replace
 
 import numpy as np
 
-from analysis.plan import ALL, DEFAULT_QUESTION
+from analysis.plan import ALL, DEFAULT_QUESTION, Plan, resolve_plan
 from analysis.power import Expectation, design_for
 from analysis.scores import IMPORTED
-from analysis.stats.prediction import STRATA, agreement, in_stratum
+from analysis.stats.planned import planned_tests
+from analysis.stats.prediction import STRATA, agreement, agreement_sums, slope_sums
+from analysis.stats.preference import preference_sums
 from analysis.stats.simulation import Design, simulate
-from analysis.stats.votes import Votes, share
+from analysis.stats.votes import Votes, tested_share
 
 CASES = 38  # as in the paper
 POPULATION = 200_000
+FIRST, SECOND = "condition 01", "condition 02"
+PAIR = f"{FIRST} vs {SECOND}"
 
 
 def study(design: Design, seed: int) -> Votes:
     table = simulate(design, np.random.default_rng(seed))
     return Votes.of(table, DEFAULT_QUESTION, np.ones(len(table), dtype=bool))
+
+
+def population(design: Design) -> Votes:
+    """The truth is what one very large study finds."""
+    return study(replace(design, cases=POPULATION), 0)
+
+
+def run(votes: Votes, test: dict) -> dict:
+    plan = Plan.model_validate({"primary": test, "secondary": []})
+    plan = resolve_plan(plan, [DEFAULT_QUESTION], votes.table.conditions, [IMPORTED])
+    return planned_tests(plan, lambda _: votes)["primary"]
+
+
+def covers(low: float | None, high: float | None, value: float) -> bool:
+    return low is None or low <= value <= high
+
+
+def contradicts(row: dict) -> bool:
+    low, high = row["estimate_low"], row["estimate_high"]
+    if row["margin"]:
+        return row["significant"] != (low > row["null"])
+    return row["significant"] == covers(low, high, row["null"])
 
 
 def false_findings(raters: int, shift: float, studies: int) -> dict[str, float]:
@@ -35,29 +61,67 @@ def false_findings(raters: int, shift: float, studies: int) -> dict[str, float]:
     return {"raters": raters, "shift": shift} | {test: count / studies for test, count in rejected.items()}
 
 
-def intervals(votes: Votes) -> dict[str, dict]:
-    gap = votes.gap(IMPORTED)
-    outcome = np.sign(gap) * votes.vote
-    kept = {stratum: in_stratum(votes, gap, stratum)[0] & (outcome != 0) for stratum in STRATA}
-    return {stratum: share(votes.case[rows], outcome[rows] > 0) for stratum, rows in kept.items()}
+def planned(name: str, design: Design, test: dict, truth: float, studies: int) -> dict:
+    """How often a planned test finds an effect, holds the truth in its interval, and contradicts that interval."""
+    rows = [run(study(design, seed), test) for seed in range(1, studies + 1)]
+    return {
+        "test": name,
+        "raters": design.raters,
+        "cases": design.cases,
+        "truth": round(truth, 3),
+        "found": sum(bool(row["significant"]) for row in rows) / studies,
+        "covered": sum(covers(row["estimate_low"], row["estimate_high"], truth) for row in rows) / studies,
+        "contradicted": int(sum(map(contradicts, rows))),
+    }
+
+
+def with_no_effect(raters: int, cases: int, studies: int) -> list[dict]:
+    null, shifted = Design(cases, raters), Design(cases, raters, shift=0.5)
+    at_the_margin = replace(design_for(Expectation(0.6, "preference")), cases=cases, raters=raters)
+    settings = {
+        **{f"beyond the condition, {name}": (shifted, {"stratum": name}, 0) for name in STRATA},
+        **{f"agreement, {name}": (null, {"test": "p_case", "stratum": name}, 0.5) for name in STRATA},
+        "preference": (null, {"outcome": "preference", "comparison": PAIR}, 0.5),
+        "preference, every comparison": (null, {"outcome": "preference"}, 0.5),
+        "non-inferiority": (at_the_margin, {"comparison": PAIR, "candidate": FIRST, "margin": 0.1}, 0.4),
+    }
+    return [planned(name, *setting, studies) for name, setting in settings.items()]
+
+
+def with_an_effect(raters: int, cases: int, studies: int) -> list[dict]:
+    rows = []
+    for level in (0.65, 0.78):
+        design = replace(design_for(Expectation(level)), cases=cases, raters=raters)
+        large = population(design)
+        for name in STRATA:
+            truth = slope_sums(large, IMPORTED, name).estimate
+            rows.append(planned(f"beyond the condition, {name}", design, {"stratum": name}, truth, studies))
+    for level in (0.7, 0.9, 0.97):
+        design = replace(design_for(Expectation(level, "preference")), cases=cases, raters=raters)
+        truth = preference_sums(population(design)).estimate
+        rows.append(planned("preference", design, {"outcome": "preference"}, truth, studies))
+    return rows
 
 
 def coverage(raters: int, true_agreement: float, studies: int) -> list[dict]:
-    """A stratum's true agreement is that of one very large study."""
+    """Of the interval of agreement, over all pairs and within one comparison."""
     design = replace(design_for(Expectation(true_agreement)), cases=CASES, raters=raters)
-    truth = {
-        name: row["share"] for name, row in intervals(study(replace(design, cases=POPULATION, raters=1), 0)).items()
-    }
+    large = population(replace(design, raters=1))
+    truth = {name: agreement_sums(large, IMPORTED, name).estimate for name in STRATA}
     covered: Counter[tuple[str, str]] = Counter()
+    contradicted: Counter[str] = Counter()
     for seed in range(1, studies + 1):
         votes = study(design, seed)
-        for scope, subset in (("all pairs", votes), ("one comparison", votes[votes.comparison == 0])):
-            for name, row in intervals(subset).items():
-                covered[scope, name] += bool(row["ci_low"] is None or row["ci_low"] <= truth[name] <= row["ci_high"])
+        for scope, subset in (("all pairs", votes), ("one comparison", votes.within(PAIR))):
+            for name in STRATA:
+                row = tested_share(agreement_sums(subset, IMPORTED, name))
+                covered[scope, name] += covers(row["ci_low"], row["ci_high"], truth[name])
+                contradicted[scope] += (row["p_case"] <= 0.05) == covers(row["ci_low"], row["ci_high"], 0.5)
     return [
         {"raters": raters, "agreement": round(truth[ALL], 2), "pairs": scope}
         | {name: covered[scope, name] / studies for name in STRATA}
         | {f"true_{name}": round(truth[name], 2) for name in STRATA if name != ALL}
+        | {"contradicted": int(contradicted[scope])}
         for scope in ("all pairs", "one comparison")
     ]
 
@@ -67,12 +131,15 @@ def main() -> None:
     parser.add_argument("--studies", type=int, default=2000)
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
+    studies, panels = args.studies, (2, 5)
     figures = {
-        "false_findings": [false_findings(raters, shift, args.studies) for raters in (2, 5) for shift in (0, 0.5, 1)],
-        "coverage": [row for n in (2, 5) for level in (0.5, 0.65, 0.78) for row in coverage(n, level, args.studies)],
+        "false_findings": [false_findings(raters, shift, studies) for raters in panels for shift in (0, 0.5, 1)],
+        "with_no_effect": [row for raters in panels for row in with_no_effect(raters, CASES, studies)],
+        "with_an_effect": [row for raters in panels for row in with_an_effect(raters, CASES, studies)],
+        "coverage": [row for n in panels for level in (0.5, 0.65, 0.78) for row in coverage(n, level, studies)],
     }
     if args.json:
-        print(json.dumps({"studies": args.studies, "cases": CASES} | figures, indent=1))
+        print(json.dumps({"studies": studies, "cases": CASES} | figures, indent=1))
         return
     for name, rows in figures.items():
         print(name, *("  " + ", ".join(f"{key} {value}" for key, value in row.items()) for row in rows), sep="\n")

@@ -1,4 +1,4 @@
-"""Two-sided tests that flip the sign of each case's total independently."""
+"""Tests that flip the sign of each case's total independently."""
 
 import math
 from functools import cache
@@ -13,6 +13,7 @@ from analysis.stats.resampling import random_words
 DRAWS = 99_999
 ENUMERATED_CASES = 16  # 2**16 sign patterns are fewer than the draws
 FLIPPED_CASES = 512
+ENUMERATED_FOR_INTERVALS, FLIPPED_FOR_INTERVALS = 14, 128
 BLOCK = 10_000  # draws at a time, which stay in the processor's cache
 BYTE_SIGNS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1) * 2.0 - 1
 
@@ -69,28 +70,71 @@ def _window(sizes: NDArray, counts: NDArray) -> int:
 
 
 def flip_test(totals: NDArray, draws: int = DRAWS) -> float:
-    """For real totals: exact for a few cases, else seeded Monte Carlo. The order of the cases makes no difference.
+    """For real totals: exact for a few cases, else seeded Monte Carlo. The order of the cases makes no difference."""
+    return _chance_of_reaching(totals, abs(totals.sum()) - _rounding(totals), draws)
 
-    The largest cases are flipped one by one. The many small ones of a large study enter as one normal term.
-    """
+
+def one_sided_flip_test(totals: NDArray) -> float:
+    """The chance that the flipped sum is at least the observed one."""
+    if totals.sum() > _rounding(totals):
+        return flip_test(totals) / 2
+    if not totals.any():
+        return 1.0
+    return 1 - _chance_of_reaching(totals, abs(totals.sum()) + _rounding(totals), DRAWS) / 2
+
+
+def _rounding(totals: NDArray) -> float:
+    return 1e-9 * math.sqrt(totals @ totals)
+
+
+def _chance_of_reaching(totals: NDArray, reach: float, draws: int) -> float:
+    """The largest cases are flipped one by one. The many small ones of a large study enter as one normal term."""
     sizes = np.sort(np.abs(totals[totals != 0]))[::-1]
-    reach = abs(totals.sum()) - 1e-9 * math.sqrt(sizes @ sizes)
     if len(sizes) <= ENUMERATED_CASES:
-        sums = np.zeros(1)
-        for size in sizes:
-            sums = np.concatenate([sums + size, sums - size])
-        return float(np.mean(np.abs(sums) >= reach))
-    flipped, rest = sizes[:FLIPPED_CASES], sizes[FLIPPED_CASES:]
-    # One random byte gives eight cases their signs, through a table of their 256 possible sums.
-    tables = np.pad(flipped, (0, -len(flipped) % 8)).reshape(-1, 8) @ BYTE_SIGNS.T
+        return float(np.mean(np.abs(_every_pattern(sizes)) >= reach))
+    tables, rest = _byte_tables(sizes[:FLIPPED_CASES]), sizes[FLIPPED_CASES:]
     spread, reached = math.sqrt(rest @ rest), 0
     for start in range(0, draws, BLOCK):
         block = slice(start, min(start + BLOCK, draws))
-        sums = _normal_draws()[block] * spread
-        for index, table in enumerate(tables):
-            sums += table.take(_sign_bytes(index)[block])
+        sums = _normal_draws()[block] * spread + _drawn_patterns(tables, block)
         reached += int(np.count_nonzero(np.abs(sums) >= reach))
     return (1 + reached) / (1 + draws)
+
+
+def flipped_sums(excess: NDArray, weights: NDArray) -> tuple[NDArray, NDArray]:
+    """Both totals under the same patterns of signs, for an interval. It needs fewer patterns than a small p does."""
+    if len(excess) <= ENUMERATED_FOR_INTERVALS:
+        return _every_pattern(excess), _every_pattern(weights)
+    order = np.lexsort((excess, -weights, -np.abs(excess)))
+    flipped, rest = order[:FLIPPED_FOR_INTERVALS], order[FLIPPED_FOR_INTERVALS:]
+    excesses, weighed = (_drawn_patterns(_byte_tables(each[flipped]), slice(BLOCK)) for each in (excess, weights))
+    if len(rest):
+        # The rest's two totals are jointly normal: the weights follow the excess by a slope, with noise of their own.
+        first, second = _normal_draws()[: 2 * BLOCK].reshape(2, BLOCK)
+        squares = excess[rest] @ excess[rest]
+        slope = excess[rest] @ weights[rest] / squares if squares else 0
+        excesses += first * math.sqrt(squares)
+        weighed += slope * first * math.sqrt(squares) + second * np.linalg.norm(weights[rest] - slope * excess[rest])
+    return excesses, weighed
+
+
+def _every_pattern(values: NDArray) -> NDArray[np.float64]:
+    sums = np.zeros(1)
+    for value in values:
+        sums = np.concatenate([sums + value, sums - value])
+    return sums
+
+
+def _byte_tables(values: NDArray) -> NDArray[np.float64]:
+    """One random byte gives eight cases their signs, through a table of their 256 possible sums."""
+    return np.pad(values, (0, -len(values) % 8)).reshape(-1, 8) @ BYTE_SIGNS.T
+
+
+def _drawn_patterns(tables: NDArray, block: slice) -> NDArray[np.float64]:
+    sums = tables[0].take(_sign_bytes(0)[block])
+    for index in range(1, len(tables)):
+        sums += tables[index].take(_sign_bytes(index)[block])
+    return sums
 
 
 @cache

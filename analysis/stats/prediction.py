@@ -5,9 +5,10 @@ from numpy.typing import NDArray
 
 from analysis.plan import ALL
 from analysis.scores import LENGTH
+from analysis.stats.estimates import CaseSums
 from analysis.stats.flips import DRAWS, exact_flip_test, flip_test
 from analysis.stats.resampling import percentile_interval, resample_sums, resampling_units, sum_by
-from analysis.stats.votes import Row, Votes, interval_fields, per_case, share, tested_share
+from analysis.stats.votes import Row, Votes, decided_sums, interval_fields, per_case, share, share_sums, tested_share
 
 STRATA = {"all": 0.0, "top_half": 0.5, "top_quarter": 0.75}
 CURVE_BINS = 5
@@ -50,7 +51,8 @@ def agreement(votes: Votes, predictor: str, stratum: str = ALL) -> Row:
     no_prediction = int(np.count_nonzero(gap == 0))
     votes, gap = votes[kept], gap[kept]
     case, size, agrees = _decided(votes, gap)
-    row = {"threshold": threshold, "agree": int(agrees.sum())} | tested_share(case, agrees) | adjusted_test(votes, gap)
+    row = {"threshold": threshold, "agree": int(agrees.sum())}
+    row |= tested_share(share_sums(case, agrees)) | adjusted_test(votes, gap)
     row |= {"median_gap": np.median(size) if len(size) else None, "ties": len(votes) - len(size)}
     row["no_prediction"] = no_prediction if stratum == ALL else 0
     return row | {"note": _explanation(row)}
@@ -77,20 +79,46 @@ def _decided(votes: Votes, gap: NDArray) -> tuple[NDArray, NDArray, NDArray[np.b
     return votes.case[index], np.abs(gap[index]), outcome[index] > 0
 
 
+def agreement_sums(votes: Votes, predictor: str, stratum: str = ALL) -> CaseSums:
+    votes, gap = _predicted(votes, predictor, stratum)
+    return decided_sums(votes, np.sign(gap) * votes.vote)
+
+
+def slope_sums(votes: Votes, predictor: str, stratum: str = ALL) -> CaseSums | None:
+    """For the slope of a pair's summed votes on its gap, per standard deviation of the gap, within comparisons."""
+    case, gaps, summed_votes = _within_comparisons(*_predicted(votes, predictor, stratum))
+    if not (gaps * summed_votes).any():
+        return None
+    gaps = gaps / gaps.std()
+    sums, weights = per_case(case, gaps * summed_votes), per_case(case, gaps * gaps)
+    return CaseSums(sums[weights > 0], weights[weights > 0])
+
+
+def _predicted(votes: Votes, predictor: str, stratum: str) -> tuple[Votes, NDArray]:
+    gap = votes.gap(predictor)
+    kept, _ = in_stratum(votes, gap, stratum)
+    return votes[kept], gap[kept]
+
+
 def adjusted_test(votes: Votes, gap: NDArray, draws: int = DRAWS) -> Row:
     """Whether gap and votes go together across cases, once each comparison's average of both is taken out."""
-    first = votes.pair_starts
-    comparison = votes.comparison[first]
-    pair_gap = np.add.reduceat(gap, first) / np.diff(first, append=len(votes))
-    gaps = _centred(pair_gap, comparison)
-    summed_votes = _centred(np.add.reduceat(votes.vote, first, dtype=float), comparison)
+    case, gaps, summed_votes = _within_comparisons(votes, gap)
     products = gaps * summed_votes
     if not products.any():
         return {"p_adjusted": None, "adjusted_r": None}
     return {
-        "p_adjusted": flip_test(per_case(votes.case[first], products), draws),
+        "p_adjusted": flip_test(per_case(case, products), draws),
         "adjusted_r": products.sum() / np.linalg.norm(gaps) / np.linalg.norm(summed_votes),
     }
+
+
+def _within_comparisons(votes: Votes, gap: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """For each pair of responses: its case, and its gap and summed votes less their comparison's mean."""
+    first = votes.pair_starts
+    comparison = votes.comparison[first]
+    pair_gap = np.add.reduceat(gap, first) / np.diff(first, append=len(votes))
+    summed_votes = np.add.reduceat(votes.vote, first, dtype=float)
+    return votes.case[first], _centred(pair_gap, comparison), _centred(summed_votes, comparison)
 
 
 def _centred(values: NDArray, group: NDArray) -> NDArray:

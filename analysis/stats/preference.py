@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.plan import ALL
+from analysis.stats.estimates import CaseSums
 from analysis.stats.prediction import ONE_CASE
-from analysis.stats.votes import Row, Votes, tested_share
+from analysis.stats.votes import Row, Votes, decided_sums, tested_share
 
 CONSENSUS = "consensus"
 
@@ -34,8 +35,12 @@ def preference(votes: Votes) -> Row:
     return counts | _wins(votes, votes.vote)
 
 
+def preference_sums(votes: Votes) -> CaseSums:
+    return decided_sums(votes, votes.vote)
+
+
 def _wins(votes: Votes, outcome: NDArray) -> Row:
-    row = tested_share(votes.case[outcome != 0], outcome[outcome != 0] > 0)
+    row = tested_share(decided_sums(votes, outcome))
     empty = "Every judgment is a tie, so there is nothing to test." if len(votes) else "There are no judgments."
     return row | {"note": {0: empty, 1: ONE_CASE}.get(row["cases"], "")}
 

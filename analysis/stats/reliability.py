@@ -65,6 +65,7 @@ def _cohen(votes: Votes, rows: NDArray, first: NDArray, second: NDArray, with_in
         "raw": table.trace() / len(rows),
         "kappa": kappa,
         **interval_fields(percentile_interval(resample_sums(sums, coefficients.cohen_from_sums)) if drawn else None),
+        "kappa_pooled": coefficients.cohen_from_sums(sums.sum((0, 1))[None]).item(),
         "kappa_se": coefficients.cohen_standard_error(first, second) if independent else None,
         "opposite": table[0, 1] + table[1, 0],
         "tie_vs_choice": table[2, :2].sum() + table[:2, 2].sum(),
@@ -90,6 +91,8 @@ def _group(votes: Votes) -> Row:
     row: Row = {"pairs": len(shared), "raters": np.count_nonzero(np.bincount(votes.rater))}
     for name, value, drawn in zip(coefficients.GROUP_COEFFICIENTS, values, draws.T, strict=True):
         row |= {name: value} | interval_fields(percentile_interval(drawn) if shape[0] > 1 else None, name)
+    pooled = coefficients.group_coefficients(counts)
+    row |= {"fleiss_pooled": pooled["fleiss"], "krippendorff_pooled": pooled["krippendorff"]}
     # Within one comparison each case gives one pair, so the textbook errors for independent items hold.
     independent = shape[1] == 1 and len(counts) > 1
     row["gwet_ac1_se"] = coefficients.ac1_standard_error(counts) if independent else None

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from analysis.judgments.table import ABSTAIN, Judgments
 from analysis.plan import ALL, comparison_name
-from analysis.stats.flips import exact_flip_test
+from analysis.stats.estimates import CaseSums, matching_interval, two_sided_p
 from analysis.stats.inference import clustered_interval, sign_test
 
 Row = dict[str, Any]
@@ -117,22 +117,32 @@ def interval_fields(interval: tuple[float, float] | None, prefix: str = "ci") ->
     return dict(zip((f"{prefix}_low", f"{prefix}_high"), interval or (None, None), strict=True))
 
 
+def share_sums(case: NDArray, success: NDArray[np.bool_]) -> CaseSums:
+    """The cases must be in order."""
+    return CaseSums(per_case(case, success), per_case(case, np.ones_like(success)), is_share=True)
+
+
+def decided_sums(votes: Votes, outcome: NDArray) -> CaseSums:
+    """Each case's positive outcomes, among those that are not zero."""
+    return share_sums(votes.case[outcome != 0], outcome[outcome != 0] > 0)
+
+
 def share(case: NDArray, success: NDArray[np.bool_]) -> Row:
-    """A proportion with its case-level interval. The cases must be in order."""
-    successes, totals = per_case(case, success), per_case(case, np.ones_like(success))
-    return _share(successes, totals)
+    """A proportion that is not tested, with its case-level interval."""
+    cases = share_sums(case, success)
+    return _counted(cases) | interval_fields(clustered_interval(cases.sums, cases.weights))
 
 
-def tested_share(case: NDArray, success: NDArray[np.bool_]) -> Row:
-    """The same, with both tests against one half."""
-    successes, totals = per_case(case, success), per_case(case, np.ones_like(success))
-    return _share(successes, totals) | {
-        "p_binomial": sign_test(int(successes.sum()), len(case)) if len(case) else None,
-        "p_case": exact_flip_test(2 * successes - totals) if len(case) else None,
-    }
+def tested_share(cases: CaseSums) -> Row:
+    """A proportion with both tests against one half, and the interval that matches the case-level one."""
+    row = _counted(cases)
+    if not row["n"]:
+        return row | interval_fields(None) | {"p_binomial": None, "p_case": None}
+    p_case = two_sided_p(cases, 0.5)
+    row |= interval_fields(matching_interval(cases, 0.5, rejected=p_case <= 0.05))
+    return row | {"p_binomial": sign_test(int(cases.sums.sum()), row["n"]), "p_case": p_case}
 
 
-def _share(successes: NDArray, totals: NDArray) -> Row:
-    n = int(totals.sum())
-    counts = {"n": n, "cases": len(totals), "share": successes.sum() / n if n else None}
-    return counts | interval_fields(clustered_interval(successes, totals))
+def _counted(cases: CaseSums) -> Row:
+    n = int(cases.weights.sum())
+    return {"n": n, "cases": len(cases), "share": cases.estimate if n else None}

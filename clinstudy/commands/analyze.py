@@ -11,8 +11,8 @@ from pydantic import ValidationError
 
 from analysis.errors import InputError
 from analysis.judgments import Judgments, read_judgments, write_judgments
-from analysis.plan import Plan, resolve_plan
-from analysis.results import analyze, results_json
+from analysis.plan import Plan
+from analysis.results import analyze, resolve_for_table, results_json
 from clinstudy.commands.notices import print_notice
 
 
@@ -66,4 +66,4 @@ def read_plan(path: Path, table: Judgments) -> Plan:
         raise InputError(f"{path.name}, {'.'.join(map(str, ('plan', *first['loc'])))}: {first['msg']}.") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path.name} is not valid TOML or JSON: {error}") from None
-    return resolve_plan(plan, table.questions, table.conditions, list(table.gaps), table.primary_predictor)
+    return resolve_for_table(plan, table, table.questions, table.conditions)

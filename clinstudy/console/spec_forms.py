@@ -268,6 +268,14 @@ def _test_fields(prefix: str) -> dict[str, forms.Field]:
         "comparison": one_of("Comparison"),
         "stratum": one_of("Pairs", strata),
         "test": one_of("Test", tests),
+        "candidate": one_of("To show that one condition is no worse, choose it", help_text="Name the comparison too."),
+        "margin": forms.FloatField(
+            label="No worse by more than",
+            help_text="With 0.1, it must win more than 40% of the decided judgments, where an equal would win 50%.",
+            required=False,
+            min_value=0.001,
+            max_value=0.499,
+        ),
     }
     fields["stratum"].initial = ALL
     return {prefix + name: field for name, field in fields.items()}
@@ -291,7 +299,8 @@ class TestForm(SpecForm):
                     for name in scores
                 ),
             ],
-            f"{self.path}comparison": [("", "Automatic"), (ALL, "All together"), *((pair, pair) for pair in pairs)],
+            f"{self.path}comparison": [("", "Automatic"), (ALL, "All of them"), *((pair, pair) for pair in pairs)],
+            f"{self.path}candidate": [("", "None: test for a difference"), *((name, name) for name in names)],
         }
 
 

@@ -53,7 +53,7 @@ def test_the_report_is_self_contained_and_opens_with_the_primary_test(exported):
     folder, _, results = exported
     page = (folder / "report.html").read_text()
     assert set(re.findall(r'(?:src|href)="(data:|#|[^"]*)', page)) == {"data:", "#"}
-    assert page.index("The pre-registered test") < page.index("decided judgments") < page.index("<h2>")
+    assert page.index("The pre-registered test") < page.index("net votes") < page.index("<h2>")
     for fact in ("Temperature: 0.5", "Token cap: 2048", "REC 27/001", "Orthopaedics", "You are the plain assistant."):
         assert fact in page
     part = report_fragment(results, lambda key: f"/{key}.svg")

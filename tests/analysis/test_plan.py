@@ -24,8 +24,14 @@ def test_defaults_with_scores():
     assert resolve_plan(Plan.model_validate_json(plan.model_dump_json()), *STUDY, ["length", "dominance"]) == plan
 
 
-def test_without_scores_the_first_two_conditions_are_compared_and_not_again():
+def test_without_scores_no_comparison_comes_first():
     plan = resolve_plan(Plan(), *STUDY, ["length"])
+    assert (brief(plan.primary), plan.secondary) == (("overall", None, "all", "all", "p_case"), [])
+    assert resolve_plan(Plan(), ["overall"], ["b", "a"], []).primary.comparison == "a vs b"
+
+
+def test_a_named_comparison_leads_and_the_others_follow():
+    plan = resolve_plan(Plan.model_validate({"primary": {"comparison": "plain vs aligned"}}), *STUDY, ["length"])
     assert brief(plan.primary) == ("overall", None, "aligned vs plain", "all", "p_case")
     assert [test.comparison for test in plan.secondary] == ["adversarial vs aligned", "adversarial vs plain"]
 
@@ -35,7 +41,7 @@ def test_description():
     assert describe_plan(resolve_plan(Plan.model_validate(given), *STUDY, ["score"])) == [
         "The primary test asks whether the score predicts the preferred response beyond the condition, in all pairs, "
         "within aligned vs plain, on the question “overall”.",
-        "It is the two-sided, case-level test p_adjusted, at the 0.01 level.",
+        "It is the case-level test that allows for the condition, two-sided at the 0.01 level.",
         "Every other analysis is exploratory.",
         "The planned size is 1 rater.",
     ]
@@ -47,7 +53,9 @@ def test_description():
         ({"question": "tone"}, "names the question 'tone', but the study has overall, safety"),
         ({"predictor": "dominance"}, "names the predictor 'dominance', but the study has length"),
         ({"comparison": "plain vs other"}, "names the comparison 'plain vs other'"),
-        ({"comparison": "all"}, "names the comparison 'all'"),
+        ({"margin": 0.1, "candidate": "plain"}, "must name one comparison"),
+        ({"margin": 0.1, "comparison": "plain vs aligned"}, "both a margin and a candidate"),
+        ({"margin": 0.1, "candidate": "plain", "predictor": "length"}, "takes no margin"),
         ({"test": "p_adjusted"}, "needs scores"),
         ({"outcome": "preference", "stratum": "top_half"}, "takes no predictor, no stratum"),
     ],

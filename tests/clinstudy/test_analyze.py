@@ -35,7 +35,7 @@ def test_output_is_utf8_in_any_locale():
 def test_readable_tables_under_pseudonyms(capsys):
     dispatch(["analyze", JUDGMENTS, "--pseudonyms", "--all"])
     text = capsys.readouterr().out
-    assert "not pre-registered" in text and "66.0% (53.2 to 76.8)" in text and "Rater 2" in text
+    assert "not pre-registered" in text and "66.0% (53.1 to 77.5)" in text and "Rater 2" in text
     assert "junior" not in text
 
 

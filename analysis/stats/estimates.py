@@ -1,0 +1,101 @@
+"""An estimate, its test and its interval, which cannot contradict each other.
+
+Each case gives a sum and a weight, and the estimate is the total of the sums over the total of the weights. A value is
+tested by flipping the sign of each case's `sum - value * weight`. The interval is every value that is not rejected.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.stats.flips import exact_flip_test, flip_test, flipped_sums, one_sided_flip_test
+from analysis.stats.inference import clustered_interval
+
+ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class CaseSums:
+    sums: NDArray
+    weights: NDArray
+    is_share: bool = False  # the sums count successes among the weights
+
+    def __len__(self) -> int:
+        return len(self.sums)
+
+    @property
+    def estimate(self) -> float:
+        return float(self.sums.sum() / self.weights.sum())
+
+    def excess(self, value: float) -> NDArray[np.float64]:
+        """How far each case lies above `value`. What is only rounding becomes zero, so that it is a tie."""
+        excess = self.sums - value * self.weights
+        return np.where(np.abs(excess) > ROUNDING * np.abs(self.sums), excess, 0.0)
+
+
+class Interval(NamedTuple):
+    """A limit is infinite where the cases are too few to reject anything on that side."""
+
+    low: float
+    high: float
+
+
+def two_sided_p(cases: CaseSums, null: float) -> float:
+    if cases.is_share and null == 0.5:
+        return exact_flip_test(2 * cases.sums - cases.weights)
+    return flip_test(cases.excess(null))
+
+
+def one_sided_p(cases: CaseSums, null: float, direction: int) -> float:
+    """Small where the truth lies above `null` for a direction of 1, or below it for -1."""
+    return one_sided_flip_test(direction * cases.excess(null))
+
+
+def matching_interval(cases: CaseSums, null: float, rejected: bool, alpha: float = 0.05) -> Interval | None:
+    """The interval that leaves `null` out exactly if its test, at `alpha`, has `rejected` it. One case gives none."""
+    if len(cases) < 2:
+        return None
+    low, high = _inverted(cases, alpha)
+    if cases.is_share:
+        low, high = _widened(cases, Interval(max(low, 0.0), min(high, 1.0)), null if rejected else None, alpha)
+    # The limits come from fewer sign patterns than the test does, so in a close call the test decides.
+    step = 100 * ROUNDING * max(abs(null), abs(cases.estimate))
+    if not rejected:
+        return Interval(min(low, null), max(high, null))
+    return Interval(max(low, null + step), high) if cases.estimate > null else Interval(low, min(high, null - step))
+
+
+def _widened(cases: CaseSums, inverted: Interval, rejected: float | None, alpha: float) -> Interval:
+    """Inversion runs short for a share near 0 or 1. Wilson's limits mend that, unless they take in a rejected value."""
+    low, high = inverted
+    if low == high and cases.estimate in (0, 1):
+        # Where every case agrees, inversion gives a single point. The exact limit for that many cases takes its place.
+        edge = (alpha / 2) ** (1 / len(cases))
+        low, high = (edge, 1.0) if cases.estimate else (0.0, 1 - edge)
+    wilson_low, wilson_high = clustered_interval(cases.sums, cases.weights, 1 - alpha) or inverted
+    if rejected is None or not wilson_low <= rejected < cases.estimate:
+        low = min(inverted.low, wilson_low)
+    if rejected is None or not cases.estimate < rejected <= wilson_high:
+        high = max(inverted.high, wilson_high)
+    return Interval(low, high)
+
+
+def _inverted(cases: CaseSums, alpha: float) -> Interval:
+    """No search is needed, because each pattern of signs supports one stretch of values around the estimate.
+
+    A pattern splits the cases in two. Its sum is as far from zero as the observed one just while the value tested lies
+    between the two parts' own estimates. So a value's p is the share of the stretches that reach it.
+    """
+    estimate, total = cases.estimate, float(cases.weights.sum())
+    excess, weight = flipped_sums(cases.excess(estimate), cases.weights.astype(float))
+    split = np.abs(weight) < total * (1 - ROUNDING)  # A pattern that splits nothing supports every value.
+    ends = excess[split] / np.array([weight[split] + total, weight[split] - total])
+    still_needed = math.floor(alpha * len(split) * (1 + ROUNDING)) - np.count_nonzero(~split)
+    if still_needed < 0:
+        return Interval(-math.inf, math.inf)
+    below = np.partition(ends.min(0), still_needed)[still_needed]
+    above = -np.partition(-ends.max(0), still_needed)[still_needed]
+    return Interval(estimate + float(below), estimate + float(above))
