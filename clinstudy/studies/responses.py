@@ -152,7 +152,7 @@ def _refuse_other_prompts(study: Study, file: ResponsesFile) -> None:
             raise InputError(
                 f"The study already has a case {key!r}, and {file.name} gives it another prompt (row {answer.line})."
                 " If it is another case, give it an id of its own."
-                " If it is a correction, choose to replace cases (--replace)."
+                " If it is a correction, tick the box that replaces cases, or give the command --replace."
             )
 
 
