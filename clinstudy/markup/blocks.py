@@ -20,7 +20,6 @@ HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
 FIRST_WORD = re.compile(r"[^\W_]+")
 COUNT = re.compile(r"[:=]\W{0,5}\d|\d\W{0,5}$")
 RULE = re.compile(r"-{3,}|={3,}|\*{3}|\* \* \*")
-PLUS_LINE = re.compile(r"^[ \t>]*[+±](?![-=]{2})", re.M)
 LANGUAGES = {
     *("text", "txt", "plain", "plaintext", "markdown", "md", "json", "yaml", "xml", "html", "csv", "latex", "math"),
     *("python", "sql", "bash", "sh", "shell", "javascript", "js", "mermaid"),
@@ -112,7 +111,6 @@ def table_end(state: StateBlock, first: int, limit: int, silent: bool) -> bool:
 def list_markers(state: StateCore) -> None:
     """Sets `meta["marker"]` on each item whose marker a bullet, or the next number in turn, would misrepresent."""
     tokens = state.tokens
-    has_plus = bool(PLUS_LINE.search(state.src)) or any(token.markup == "+" for token in tokens)
     lists: list[list[int]] = []  # where each open list's items are
     for index, token in enumerate(tokens):
         if token.type in ("bullet_list_open", "ordered_list_open"):
@@ -122,7 +120,7 @@ def list_markers(state: StateCore) -> None:
         elif token.type in ("bullet_list_close", "ordered_list_close"):
             places = lists.pop()
             items = [tokens[place] for place in places]
-            if not (_counts_up(items) if token.tag == "ol" else _are_bullets(tokens, places, has_plus)):
+            if not (_counts_up(items) if token.tag == "ol" else _are_bullets(tokens, places)):
                 for item in items:
                     item.meta["marker"] = item.info + item.markup
 
@@ -131,15 +129,15 @@ def _counts_up(items: list[Token]) -> bool:
     return all(item.info + item.markup == f"{number}." for number, item in enumerate(items, int(items[0].info)))
 
 
-def _are_bullets(tokens: list[Token], places: list[int], has_plus: bool) -> bool:
+def _are_bullets(tokens: list[Token], places: list[int]) -> bool:
+    """Only "*" can be a bullet. "+" and "-" may mean present and absent, and nothing in the text tells for sure."""
     first = places[0]
     if any(tokens[place + 1].type == "list_item_close" for place in places):  # the sign is all that was said
         return False
-    if first >= 2 and tokens[first - 2].type == "list_item_open":  # "1. - cough"
+    if first >= 2 and tokens[first - 2].type == "list_item_open":  # "1. * cough"
         return False
-    if len(places) == 1 and tokens[first + 2].content[:1].isdigit():  # "- 2.5"
+    if len(places) == 1 and tokens[first + 2].content[:1].isdigit():  # "* 2.5"
         return False
-    if len(places) == 1 and tokens[first].markup == "*" and tokens[first].level == 1:  # a footnote
+    if len(places) == 1 and tokens[first].level == 1:  # a footnote
         return False
-    before_sign = any(tokens[place + 1].type == "bullet_list_open" for place in places)  # "- - -"
-    return tokens[first].markup == "*" or not (has_plus or before_sign)
+    return tokens[first].markup == "*"

@@ -226,3 +226,7 @@ def test_what_is_made_is_in_proportion_to_the_text(text):
 def test_an_endless_text_is_shown_as_written():
     text = "**a** " * (MAX_LENGTH // 5)
     assert shown(render(text)) == text
+
+
+def test_findings_that_are_all_absent_keep_their_signs():
+    assert plain_text("Review of systems:\n\n- cough\n- fever") == "Review of systems:\n\n- cough\n- fever"

@@ -56,7 +56,7 @@ def test_stays_as_written(text):
     [
         ("[leaflet](javascript:x() 'title')", "leaflet (javascript:x() title)"),
         ("![scan](https://example.org/a.png)", "[image: scan] (https://example.org/a.png)"),
-        ("- >5 mg", ">5 mg"),
+        ("- >5 mg", "- >5 mg"),
         ("|a|b|\n|-|-|\n|1|2|do not exceed|", "ab12 | do not exceed"),
         (r"see \[1\] and \$8", "see [1] and $8"),
         (r"\( 5% \times 2 \)", "5%×2"),

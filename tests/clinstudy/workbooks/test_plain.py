@@ -14,7 +14,7 @@ from clinstudy.workbooks.fitting import MAX_LINES, pieces, writable
     ("markdown", "plain"),
     [
         ("## Plan\nTake **400 mg**, not `800`.", "Plan\n\nTake 400 mg, not 800."),
-        ("3. Rest\n   - ice\n4. Walk", "3. Rest\n    • ice\n4. Walk"),
+        ("3. Rest\n   - ice\n4. Walk", "3. Rest\n    - ice\n4. Walk"),
         ("| Drug | Dose |\n|-|-|\n| Naproxen | 250 mg |", "▸ Drug: Naproxen\n    Dose: 250 mg"),
         ("$5 or $10, <5 mg, 5*10*2", "$5 or $10, <5 mg, 5*10*2"),
         (r"$\frac{140 - a}{72} \times 10^{3}$", "((140−a) / 72) × 10³"),
