@@ -91,8 +91,8 @@ def expired(request: HttpRequest) -> HttpResponse:
     return render(request, "rating/locked_out.html", {"message": message}, status=403)
 
 
-def signed_out(request: HttpRequest, rater: Rater, *, withdrawn: bool = False) -> HttpResponse:
-    response = render(request, "rating/goodbye.html", {"withdrawn": withdrawn, "study": rater.study})
+def signed_out(request: HttpRequest, rater: Rater) -> HttpResponse:
+    response = render(request, "rating/goodbye.html", {"study": rater.study})
     response.delete_cookie(COOKIE, path=_home(rater), samesite="Lax")
     return response
 
