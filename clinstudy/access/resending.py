@@ -72,7 +72,8 @@ def _earlier_reply(key: str) -> bytes | None:
     """None for the first sending. A second one waits for the first to end."""
     deadline = time.monotonic() + WAIT_SECONDS
     while not cache.add(key, WORKING, WORKING_SECONDS):
-        if (reply := cache.get(key)) not in (None, WORKING):
+        # With no entry, the first sending was refused, or the disk is full. Either way the view will say so.
+        if (reply := cache.get(key)) != WORKING:
             return reply
         if time.monotonic() > deadline:
             raise WrongState("This form was already sent, and is still being worked on. Look again in a moment.")
