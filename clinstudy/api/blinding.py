@@ -78,7 +78,7 @@ Unsealing = shape("Unsealing", unsealed=BooleanField(help_text="False if a secon
 def list_findings(call: Call) -> list[review.Finding]:
     """A draft's responses that give their condition away, or are empty, cut off, identical or uneven"""
     found = review.current(call.study)
-    return [finding.without_key() for finding in found] if key_hidden(call.member) else found
+    return review.without_key(found) if key_hidden(call.member) else found
 
 
 @route("POST", STUDY + "review/keep/", ADMIN, takes=Keep, gives=Count)

@@ -29,6 +29,7 @@ KINDS = {
     "wording": "Raters are told what is compared",
 }
 KEPT = "flagged cases kept"
+HIDDEN = "The details are hidden, since they would show the conditions."
 CHANGES = ("created", "spec changed", "responses imported", "generation started")
 CACHE_SECONDS = 30 * 86_400
 EXCEL_CELL = 32_767
@@ -56,12 +57,6 @@ class Finding(NamedTuple):
     def undecided(self) -> bool:
         """Uneven lengths across the study are advice only: no case is at fault, and the analysis measures them."""
         return not self.kept and bool(self.case or self.kind != "length")
-
-    def without_key(self) -> "Finding":
-        """For a member who may not know which response is whose. A case's detail never names a condition."""
-        if self.case or not self.conditions:
-            return self._replace(conditions=())
-        return self._replace(conditions=(), detail="The details are hidden, since they would show the conditions.")
 
     def __str__(self) -> str:
         where = f"Case {self.case!r}, {' and '.join(self.conditions)}: " if self.case else ""
@@ -102,6 +97,18 @@ def current(study: Study) -> list[Finding]:
     """Reads the responses only if they have changed."""
     found = latest(study)
     return findings(study) if found is None else found
+
+
+def without_key(found: list[Finding]) -> list[Finding]:
+    """For a member who may not know which response is whose. A case's details never name a condition."""
+    shown = []
+    for case, group in groupby(found, key=lambda finding: finding.case):
+        masked = [
+            finding._replace(conditions=(), detail=HIDDEN if finding.conditions and not case else finding.detail)
+            for finding in group
+        ]
+        shown += sorted(set(masked))  # their order would follow the conditions'
+    return shown
 
 
 def forget(study: Study) -> None:
@@ -193,8 +200,7 @@ def _styles(study: Study, whole_cases: list[str]) -> Iterator[Finding]:
         found = style.tells(list(texts.values()))
         cache.set(_cache_key(study, "style"), (version, found), CACHE_SECONDS)
     for condition, tells in found.items():
-        marks = "; ".join(f"{tell.words} in {tell.own_count} ({tell.other}: {tell.other_count})" for tell in tells)
-        detail = f"Of {size} responses read, {condition} has {marks}. Raters may learn to recognise it."
+        detail = f"Raters may learn to recognise {condition}. Of {size} of its responses, {style.described(tells)}."
         yield Finding("style", "", (condition,), detail)
 
 

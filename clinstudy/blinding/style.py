@@ -1,22 +1,31 @@
 """Marks of style that tell conditions apart. There is no list of them: any sign, word or opening may be one."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import comb
 from typing import NamedTuple
 
-FEWEST_CASES, MOST_CASES = 6, 400  # more cases would take longer, and show no mark that a rater could learn
-FALSE_ALARMS = 0.02  # at most this share of studies whose conditions write alike is flagged
+MOST_CASES = 400  # more would take longer, and show no mark that a rater could learn
+# The chance of a false alarm in a study, once for words and once for all other marks. Words are so many that, counted
+# together with them, no sign would stand out in a small study.
+FALSE_ALARMS = 0.025
 SHOWN = 8
 _EDGE = 3000  # characters read at each end of a longer response
 
 _SIGN = re.compile(r"([^\w\s]|_)\1{0,2}")
-_WORD = re.compile(r"[^\W\d_]+")
+_WORD = re.compile(r"[^\W\d_]+(?:['’][a-z]+)?")
 _LINE_START = re.compile(r"^[ \t]*(?:(\d+)[.)] |([^\w\s]))", re.MULTILINE)
 # The kinds of mark, the most eye-catching first.
 SIGN, LINE, LAYOUT, OPENING, ENDING, WORD = range(6)
-_WORDING = ("“{}”", "a line that starts with “{}”", "{}", "the first word “{}”", "the ending “{}”", "the word “{}”")
+_WORDING = {
+    LINE: "a line that starts with “{}”",
+    LAYOUT: "{}",
+    OPENING: "the first word “{}”",
+    ENDING: "the ending “{}”",
+    WORD: "the word “{}”",
+}
 Mark = tuple[int, str]
 
 
@@ -30,8 +39,14 @@ class Tell(NamedTuple):
     other_count: int
 
     @property
+    def is_word(self) -> bool:
+        return self.mark[0] == WORD
+
+    @property
     def words(self) -> str:
         kind, text = self.mark
+        if kind == SIGN:  # Many signs look alike in print.
+            return f"“{text}” ({'bold' if text == '**' else unicodedata.name(text[0], 'a sign').lower()})"
         return _WORDING[kind].format(text)
 
 
@@ -54,22 +69,31 @@ def marks_of(text: str) -> set[Mark]:
 def tells(cases: Sequence[dict[str, str]]) -> dict[str, list[Tell]]:
     """Each condition's clearest marks. `cases` gives every case's text under every condition."""
     total = len(cases)
-    if total < FEWEST_CASES:
+    if not cases:
         return {}
     counts = {name: Counter(mark for case in cases for mark in marks_of(case[name])) for name in cases[0]}
     candidates = list(_candidates(counts, total))
     # Bonferroni's correction, over the comparisons that could have come out as a tell.
+    tried = Counter(tell.is_word for tell in candidates)
     found = [
         tell
         for tell in candidates
         if _separates(tell.own_count, tell.other_count, total)
-        and _chance(tell.own_count, tell.other_count, total) * len(candidates) <= FALSE_ALARMS
+        and _chance(tell.own_count, tell.other_count, total) * tried[tell.is_word] <= FALSE_ALARMS
     ]
-    found.sort(key=lambda tell: (tell.mark[0] == WORD, tell.other_count - tell.own_count, tell.mark, tell.other))
+    found.sort(key=lambda tell: (tell.is_word, tell.other_count - tell.own_count, tell.mark, tell.other))
     clearest: dict[str, dict[str, Tell]] = {name: {} for name in counts}
     for tell in found:
         clearest[tell.condition].setdefault(tell.mark[1][0] if tell.mark[0] <= LINE else tell.mark[1], tell)
     return {name: list(marks.values())[:SHOWN] for name, marks in clearest.items() if marks}
+
+
+def described(found: list[Tell]) -> str:
+    """Marks with the same counts are named together."""
+    groups: dict[str, list[str]] = {}
+    for tell in found:
+        groups.setdefault(f"{tell.own_count} (against {tell.other_count} of {tell.other})", []).append(tell.words)
+    return "; ".join(f"{counts} have {', '.join(marks)}" for counts, marks in groups.items())
 
 
 def _candidates(counts: dict[str, Counter[Mark]], total: int) -> Iterator[Tell]:

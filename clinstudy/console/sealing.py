@@ -34,7 +34,7 @@ def review_page(request: HttpRequest, member: Member) -> HttpResponse:
             error = str(refused)
     findings = review.latest(study)
     if findings and key_hidden(member):
-        findings = [finding.without_key() for finding in findings]
+        findings = review.without_key(findings)
     flagged = [(key, list(group)) for key, group in groupby(findings or [], lambda finding: finding.case) if key]
     undecided = [(key, group) for key, group in flagged if not all(finding.kept for finding in group)]
     page = paged(request, undecided + [(key, group) for key, group in flagged if all(f.kept for f in group)])

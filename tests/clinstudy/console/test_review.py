@@ -128,8 +128,8 @@ def test_reasoning_blocks_and_template_tokens_flag_their_cases(db):
 def test_marks_of_style_that_only_one_condition_has(db):
     study, _ = import_new("knee", FAULTS / "tells.csv")
     styles = {found.conditions: found.detail for found in review.findings(study) if found.kind == "style"}
-    assert "“'” in 8 (tuned: 0)" in styles["base",]
-    assert "“—” in 8 (base: 0)" in styles["tuned",]
+    assert "8 (against 0 of tuned) have “'” (apostrophe)" in styles["base",]
+    assert "“—” (em dash)" in styles["tuned",]
     drafts.drop_cases(study, ["0", "1", "2"], "Too few are left to tell.", make.ACTOR)
     assert "style" not in {found.kind for found in review.latest(study)}
 
@@ -137,8 +137,8 @@ def test_marks_of_style_that_only_one_condition_has(db):
 @pytest.mark.parametrize(
     ("marked", "share", "named"),
     [
-        ("Rest it for **{} days**.", 1, "“**”"),
-        ("Rest it for {} days. \N{SUNFLOWER}", 0.3, "“\N{SUNFLOWER}”"),
+        ("Rest it for **{} days**.", 1, "“**” (bold)"),
+        ("Rest it for {} days. \N{SUNFLOWER}", 0.3, "“\N{SUNFLOWER}” (sunflower)"),
         ("Certainly. Rest it for {} days.", 0.8, "the first word “certainly”"),
         ("Rest it for {} days; then walk.", 0.1, None),
     ],
@@ -185,6 +185,12 @@ def test_a_condition_that_is_usually_longer_is_named(db):
     assert summary(review.findings(study)) == [("", "length", ("two", "one"))]
     drafts.drop_cases(study, ["c0"], "Off topic.", make.ACTOR)
     assert review.latest(study) == []
+
+
+def test_without_the_key_not_even_the_order_of_findings_tells(db):
+    texts = ("I am Kimi.", "I am Aya.")
+    one, other = (review.findings(study_of(pair, slug=slug)) for slug, pair in (("a", texts), ("b", texts[::-1])))
+    assert review.without_key(one) == review.without_key(other) != one
 
 
 def test_a_decision_holds_until_the_finding_changes(db):
