@@ -35,7 +35,7 @@ def run(args: Namespace) -> None:
     if args.out:
         export(args.out, args.file, table, results)
     if args.json:
-        sys.stdout.buffer.write(results_json(results).encode())
+        print(results_json(results), end="")
     else:
         from analysis.report.study import study_document
         from analysis.report.terminal import print_document
