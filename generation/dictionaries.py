@@ -4,13 +4,15 @@ import json
 import math
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+from huggingface_hub.constants import HF_HUB_CACHE
+from huggingface_hub.file_download import repo_folder_name
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
@@ -20,6 +22,7 @@ from generation.checkpoints import first_line
 from generation.files import replacing
 
 BLOCK_OUTPUT = re.compile(r"blocks\.(\d+)\.hook_resid_(post|pre)|(?:\w+\.)*layers\.(\d+)(?:\.output)?")
+STATED_WIDTH = re.compile(r"(?:-w|width_)(\d+)([km])")  # as in the names of Qwen-Scope and Gemma Scope
 EPOCHS = 3
 MIN_STEPS = 200
 TOKENS_PER_FEATURE = 48
@@ -77,7 +80,9 @@ class Published(NamedTuple):
 
     name: str
     loader: Callable[[str], Dictionary]
+    width: int  # 0 if it is not known before loading
     folder: Path | None = None
+    repository: str = ""  # on Hugging Face
 
     def load(self, device: torch.device | str) -> Dictionary:
         try:
@@ -126,7 +131,8 @@ def _in_folder(folder: Path) -> dict[int, Published]:
         layer = hooked_layer(hook, str(file.parent))
         if layer in found:
             raise InputError(f"{found[layer].folder} and {file.parent} both read layer {layer}. Keep one.")
-        found[layer] = Published(file.parent.resolve().name, partial(_from_folder, file.parent), file.parent)
+        loader = partial(_from_folder, file.parent)
+        found[layer] = Published(file.parent.resolve().name, loader, config.get("d_sae", 0), folder=file.parent)
     return found
 
 
@@ -139,13 +145,38 @@ def _in_release(name: str, depth: int) -> dict[int, Published]:
         return {}
 
     def published(member: str) -> Published:
-        return Published(f"{release}:{member}", partial(_from_release, release, member))
+        stated = STATED_WIDTH.search(f"{release}:{member}")
+        width = int(stated[1]) * {"k": 2**10, "m": 2**20}[stated[2]] if stated else 0
+        loader = partial(_from_release, release, member)
+        return Published(f"{release}:{member}", loader, width, repository=listed.repo_id if listed else release)
 
     if "{layer}" not in pattern:
         single = published(pattern)
         return {hooked_layer(single.load("cpu").sae.cfg.metadata.hook_name, name): single}
     members = {layer: pattern.replace("{layer}", str(layer)) for layer in range(depth)}
     return {layer: published(member) for layer, member in members.items() if not listed or member in listed.saes_map}
+
+
+def dictionary_bytes(width: int, model_width: int) -> int:
+    """An encoder and a decoder, in float32."""
+    return 2 * width * model_width * 4
+
+
+def download_bytes(published: Sequence[Published], model_width: int) -> int:
+    """Less what the Hugging Face cache holds of their repositories."""
+    remote = [each for each in published if each.repository]
+    folders = {Path(HF_HUB_CACHE, repo_folder_name(repo_id=each.repository, repo_type="model")) for each in remote}
+    cached = sum(file.stat().st_size for folder in folders for file in folder.glob("blobs/*"))
+    return max(0, sum(dictionary_bytes(each.width, model_width) for each in remote) - cached)
+
+
+def training_bytes(width: int, model_width: int) -> int:
+    """The weights, their gradients and Adam's two moments; and four arrays the size of a batch's codes."""
+    return 4 * dictionary_bytes(width, model_width) + 4 * _batch_size(width) * width * 4
+
+
+def _batch_size(width: int) -> int:
+    return min(max(width // 4, 64), 4096)
 
 
 def default_width(tokens: int, model_width: int) -> int:
@@ -171,7 +202,7 @@ def train_dictionary(
     tokens, model_width = states.shape
     width = width or default_width(tokens, model_width)
     k = min(k or max(min(16, model_width // 8), min(width // 128, 100)), width)
-    batch = min(max(width // 4, 64), 4096)
+    batch = _batch_size(width)
     steps = max(EPOCHS * tokens // batch, MIN_STEPS)
     rate = 2e-3 * min(1.0, math.sqrt(2048 / width))
     generator = torch.Generator().manual_seed(seed)

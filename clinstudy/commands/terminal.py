@@ -5,9 +5,11 @@ import select
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TextIO
 
 from analysis.errors import InputError
+from generation.notices import notices_to
 
 YES = ("y", "yes")
 PIPE_SECONDS = 2  # how long to wait for a piped answer, since a script may hold a pipe open and never write to it
@@ -39,13 +41,17 @@ class PrintableStream:
 
 @contextmanager
 def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
-    """Yields `progress(step, done, total)`, which draws one bar per step on standard error."""
+    """Yields `progress(step, done, total)`, which draws one bar per step on standard error, under any notices."""
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
 
     columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bars:
+    console = Console(stderr=True)
+    with (
+        Progress(*columns, console=console, redirect_stdout=False) as bars,
+        notices_to(partial(console.print, markup=False, highlight=False, soft_wrap=True)),
+    ):
         steps: dict[str, TaskID] = {}
 
         def progress(step: str, done: int, total: int) -> None:

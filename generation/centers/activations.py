@@ -1,7 +1,8 @@
 """A model's states over a list of texts, read once and kept on disk.
 
 Each note's average is kept at every layer. Token states are far larger, so a pass keeps them only at the layers that
-are asked for and fit the disk budget. The model reads the texts again when another layer is needed.
+are asked for and fit the disk budget. The model reads the texts again when another layer is needed. If not even one
+layer fits, token states go straight from the model to whatever uses them.
 """
 
 import copy
@@ -20,7 +21,7 @@ from generation.dictionaries import Dictionary
 from generation.files import replacing, value_hash
 from generation.models import LoadedModel
 from generation.progress import Progress, silent
-from generation.states import read_states
+from generation.states import pool_states
 
 CHUNK_TOKENS = 4096  # the most work that an interruption loses
 SINK_NORM = 10
@@ -46,7 +47,7 @@ class Activations:
         name: str = "notes",
         progress: Progress = silent,
     ) -> None:
-        self.model, self.name, self._budget, self._progress = model, name, budget, progress
+        self.model, self.name, self._progress = model, name, progress
         self.ids: list[np.ndarray] = []
         self.shortened = 0
         limit = min(max_tokens, model.context_length)
@@ -60,6 +61,8 @@ class Activations:
             identity.update(np.append(self.ids[-1], -1).tobytes())
         self.key = identity.hexdigest()[:24]
         self.tokens = sum(map(len, self.ids))
+        self.layer_bytes = self.tokens * model.width * model.dtype.itemsize  # of one layer's token states
+        self.layers_in_budget = int(min(budget / max(self.layer_bytes, 1), len(model.blocks)))
         self._folder = cache / f"states-{self.key}"
         order = sorted(range(len(texts)), key=lambda index: -len(self.ids[index]))
         chunk_of = np.cumsum([len(self.ids[index]) for index in order]) // CHUNK_TOKENS
@@ -73,8 +76,8 @@ class Activations:
         return view
 
     def read(self, layers: Iterable[int] = (), also: Iterable[int] = ()) -> None:
-        """Makes sure of the averages, and of token states at `layers`. A pass keeps as many of `also` as fit."""
-        layers = list(layers)
+        """Makes sure of the averages, and of token states at `layers` if they fit. A pass fills up with `also`."""
+        layers = list(layers)[: self.layers_in_budget]
         parts: list[int | str] = ["mean", *layers]
         missing = [
             number
@@ -83,13 +86,12 @@ class Activations:
         ]
         if not missing:
             return
-        room = int(self._budget // (self.tokens * self.model.width * self.model.dtype.itemsize))
-        kept = list(dict.fromkeys([*layers, *also]))[: max(room, len(layers))]
-        self._make_room(kept, room)
+        kept = list(dict.fromkeys([*layers, *also]))[: self.layers_in_budget]
+        self._make_room(kept)
         done = len(self.ids) - sum(len(self._chunks[number]) for number in missing)
         for number in missing:
             self._progress(f"Reading {self.name}", done, len(self.ids))
-            self._read_chunk(number, kept)
+            self._store_chunk(number, kept)
             done += len(self._chunks[number])
         self._progress(f"Reading {self.name}", done, len(self.ids))
 
@@ -104,15 +106,22 @@ class Activations:
 
     def states(self, layer: int) -> Iterator[tuple[int, Tensor]]:
         """Each note's index and its token states without the sinks, in no useful order."""
-        self.read([layer])
+        if self.layers_in_budget:
+            self.read([layer])
         places = {str(note): place for place, note in enumerate(self._notes)}
-        for number in range(len(self._chunks)):
-            stored = load_file(self._file(number, layer))
-            yield from ((places[note], stored[note]) for note in sorted(stored) if note in places)
+        for number, chunk in enumerate(self._chunks):
+            if self.layers_in_budget:
+                by_note = load_file(self._file(number, layer))
+            elif any(str(note) in places for note in chunk):
+                by_note = self._read_chunk(number, [layer])[layer]
+                self._progress(f"Reading {self.name} at layer {layer}", number + 1, len(self._chunks))
+            else:
+                continue
+            yield from ((places[note], by_note[note]) for note in sorted(by_note) if note in places)
 
     def sample(self, layer: int, max_bytes: float, seed: int) -> Tensor:
         """Token states of all notes, thinned evenly if they would take more than `max_bytes`."""
-        share = max_bytes / (self.tokens * self.model.width * self.model.dtype.itemsize)
+        share = max_bytes / self.layer_bytes
         generator = torch.Generator().manual_seed(seed)
         return torch.cat([s[torch.rand(len(s), generator=generator) < share] for _, s in self.states(layer)])
 
@@ -130,31 +139,38 @@ class Activations:
     def _file(self, chunk: int, part: int | str) -> Path:
         return self._folder / str(part) / f"{chunk}.safetensors"
 
-    def _make_room(self, kept: Sequence[int], room: int) -> None:
+    def _make_room(self, kept: Sequence[int]) -> None:
         others = [layer for layer in range(len(self.model.blocks)) if layer not in kept]
         stored = [layer for layer in others if self._file(0, layer).exists()]
-        for layer in stored[: max(len(stored) + len(kept) - room, 0)]:
+        for layer in stored[: max(len(stored) + len(kept) - self.layers_in_budget, 0)]:
             for number in range(len(self._chunks)):
                 self._file(number, layer).unlink(missing_ok=True)
 
-    def _read_chunk(self, number: int, kept: Sequence[int]) -> None:
+    def _store_chunk(self, number: int, kept: Sequence[int]) -> None:
+        for layer, by_note in self._read_chunk(number, kept).items():
+            self._write(number, layer, by_note)
+
+    def _read_chunk(self, number: int, kept: Sequence[int]) -> dict[int, dict[str, Tensor]]:
+        """Token states at the `kept` layers, by layer and note. A chunk's first reading also stores its averages."""
         chunk = self._chunks[number]
         first_pass = not self._file(number, "mean").exists()
         layers = list(range(len(self.model.blocks)) if first_pass else kept)
         means = torch.empty(len(layers), len(chunk), self.model.width)
         tokens: dict[int, dict[str, Tensor]] = {layer: {} for layer in kept}
-        for row, states in read_states(self.model, [self.ids[index].tolist() for index in chunk], layers):
-            if not states.sum().isfinite():
-                raise InputError(f"{self.model.id} gives states that are not finite, in {self.model.dtype}.")
-            keep = content_mask(states)
-            means[:, row] = (keep[:, None].float() @ states)[:, 0] / keep.sum(1, keepdim=True)
-            for place, layer in enumerate(layers):
-                if layer in tokens:
-                    tokens[layer][str(chunk[row])] = states[place, keep[place]].to("cpu", self.model.dtype)
-        for layer in kept:
-            self._write(number, layer, tokens[layer])
+
+        def average(place: int, layer: int, states: Tensor) -> Tensor:
+            content = content_mask(states)
+            if layer in tokens:
+                tokens[layer][str(chunk[place])] = states[content].to("cpu", self.model.dtype)
+            return content.float() @ states / content.sum()
+
+        for place, by_layer in pool_states(self.model, [self.ids[note].tolist() for note in chunk], average, layers):
+            means[:, place] = torch.stack(by_layer)
+        if not means.isfinite().all():
+            raise InputError(f"{self.model.id} gives states that are not finite, in {self.model.dtype}.")
         if first_pass:
             self._write(number, "mean", {str(layer): means[layer].clone() for layer in layers})
+        return tokens
 
     def _write(self, number: int, part: int | str, tensors: dict[str, Tensor]) -> None:
         with replacing(self._file(number, part)) as partial:

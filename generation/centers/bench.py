@@ -58,6 +58,7 @@ class Bench:
         self.steering_layer = 2 * self.depth // 3 if settings.steering_layer is None else settings.steering_layer
         check_layers(model, [self.steering_layer])
         self.published = {} if settings.dictionary == TRAIN else find_published(str(settings.dictionary), self.depth)
+        model.spare_memory.reclaim()
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)  # notes can be recovered from their token states
         self.selection, self.evaluation = halves or (
             self.activations([note.text for note in corpus.selection], "the selection half"),

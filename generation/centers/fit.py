@@ -16,13 +16,16 @@ from generation.centers import auc
 from generation.centers.artifact import ABOUT, DIRECTIONS, FORMAT, Centers, dictionary_file
 from generation.centers.bench import Bench, local_dictionaries
 from generation.centers.corpus import read_corpus
+from generation.centers.needs import require_room
 from generation.centers.settings import FitSettings
 from generation.checkpoints import checkpoint_folder, fingerprint
 from generation.files import file_hash, replacing, value_hash, write_json
+from generation.memory import explaining_out_of_memory
 from generation.models import LoadedModel, load_model
 from generation.progress import Progress, silent
 
 CACHE = "cache"
+MEMORY_REMEDY = "Stop other programs on this device, or use a narrower dictionary or a smaller --max-tokens."
 
 
 def fit_centers(
@@ -45,7 +48,9 @@ def fit_centers(
     )
     loaded = model if isinstance(model, LoadedModel) else load_model(model)
     bench = Bench(loaded, corpus, settings, out_dir / CACHE, progress)
-    centers = write_centers(bench, out_dir, key, bench.steering_layer)
+    require_room(bench, trained=int(bench.steering_layer not in bench.published) + int(not bench.published))
+    with explaining_out_of_memory("fitting concept centers", MEMORY_REMEDY):
+        centers = write_centers(bench, out_dir, key, bench.steering_layer)
     if not settings.keep_cache:
         remove_cache(bench.cache)
     return centers

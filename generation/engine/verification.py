@@ -43,7 +43,7 @@ def shares_of_tolerance(model: LoadedModel, generate: Generate) -> dict[str, flo
         if isinstance(result, Failure):
             raise RuntimeError(result.message)
         shares.append(_compare(model, requests[result.key], result, directions))
-    return dict(zip(("states", "log-probabilities", "tokens"), torch.stack(shares).amax(0).tolist(), strict=True))
+    return dict(zip(("states", "log-probabilities", "choices"), torch.stack(shares).amax(0).tolist(), strict=True))
 
 
 def _requests(model: LoadedModel, recorder: Recorder, steering: Steering) -> list[Request]:

@@ -11,13 +11,14 @@ from typing import Any
 
 from analysis.errors import InputError
 from analysis.report.numbers import p_statement
-from generation.centers.fit import fit_key, remove_cache
+from generation.centers.fit import MEMORY_REMEDY, fit_key, remove_cache
 from generation.checkpoints import checkpoint_folder, fingerprint
 from generation.engine import Engine
 from generation.files import file_hash, value_hash, write_json
 from generation.lab.catalog import EXPERIMENTS, QUICK, LabSettings, NotApplicable, NotesUsed, Result
 from generation.lab.report import write_experiment, write_report
 from generation.lab.workspace import Lab
+from generation.memory import explaining_out_of_memory
 from generation.models import LoadedModel
 from generation.progress import Progress, silent
 
@@ -121,7 +122,8 @@ def _notes_used(lab: Lab) -> NotesUsed:
 
 def _measure(lab: Lab, name: str, *, alone: bool) -> Result:
     try:
-        return import_module(f"generation.lab.{name}").measure(lab)
+        with explaining_out_of_memory(f"running the experiment {name}", MEMORY_REMEDY):
+            return import_module(f"generation.lab.{name}").measure(lab)
     except NotApplicable as reason:
         if alone:
             raise

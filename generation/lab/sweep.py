@@ -19,6 +19,7 @@ from generation.models import LoadedModel
 from generation.products import quick_products
 from generation.states import check_layers
 
+PREFIX_TOKENS = 4096  # in one pass, which bounds the memory that a long note takes
 ATTENTION_ROWS = 256  # their mask grows with the square
 RECURRENT_ROWS = 64  # each holds its own copy of one layer's state
 
@@ -29,7 +30,6 @@ class Swept(NamedTuple):
     variants: Tensor  # (variants, answers)
 
 
-@torch.no_grad()
 def sweep(
     model: LoadedModel,
     prompt: Sequence[int],
@@ -41,10 +41,18 @@ def sweep(
     if not 2 <= len(prompt) <= model.context_length:
         raise InputError(f"A prompt has {len(prompt)} tokens; {model.id} reads 2 to {model.context_length}.")
     check_layers(model, sorted(set(layers)))
+    return model.spare_memory.attempt(partial(_sweep, model, prompt, answers, layers, vectors))
+
+
+@torch.no_grad()
+def _sweep(
+    model: LoadedModel, prompt: Sequence[int], answers: Sequence[int], layers: Sequence[int], vectors: Tensor | None
+) -> Swept:
     ids = torch.tensor([list(prompt)], device=model.device)
     cache = DynamicCache(config=model.config)
     with quick_products(model.device):
-        model.decoder(input_ids=ids[:, :-1], past_key_values=cache, use_cache=True)
+        for piece in ids[:, :-1].split(PREFIX_TOKENS, dim=1):
+            model.decoder(input_ids=piece, past_key_values=cache, use_cache=True)
     states, positions = _last_position(model, ids[:, -1:], cache)
 
     layer_of = torch.tensor(list(layers), dtype=torch.long)

@@ -16,6 +16,7 @@ from generation.centers.artifact import Centers
 from generation.centers.bench import Bench
 from generation.centers.corpus import Corpus, Note, read_corpus
 from generation.centers.fit import CACHE, write_centers
+from generation.centers.needs import require_room
 from generation.engine import Engine, Failure, Recorder, Request, Response
 from generation.files import value_hash
 from generation.lab.catalog import LabSettings
@@ -73,7 +74,12 @@ class Lab:
     @cached_property
     def bench(self) -> Bench:
         corpus = self.corpus  # a bad file is refused before the model loads
-        return Bench(self.model, corpus, self.settings.fit, self.cache, self.progress)
+        bench = Bench(self.model, corpus, self.settings.fit, self.cache, self.progress)
+        # One for each studied layer that has none, the peak and steering layers included, and a second at the peak.
+        studied = min((self.settings.layers or bench.depth) + 2, bench.depth)
+        without = int(bench.steering_layer not in bench.published) if bench.published else studied
+        require_room(bench, trained=without + 1)
+        return bench
 
     @cached_property
     def engine(self) -> Engine:
@@ -132,6 +138,7 @@ class Lab:
                 if isinstance(result, Failure):
                     raise InputError(f"{step}, request {result.key + 1}: {result.message}")
                 yield result.key, keep(result)
+            self.engine.release()  # The next step may be a sweep or a dictionary's training.
 
         return self._journalled(step, key, len(requests), run)
 

@@ -1,5 +1,8 @@
 import json
 import shutil
+import weakref
+from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 import torch
@@ -8,11 +11,11 @@ from safetensors.torch import load_file, save_file
 
 from analysis.errors import InputError
 from generation import checkpoints
-from generation.engine import Engine
+from generation.engine import Engine, Request
 from generation.models import load_model
-from generation.states import read_states
-from tests.generation.plain_loop import forward
-from tests.tiny_models import ARCHITECTURES, tiny_folder, tiny_model, tiny_tokenizer
+from generation.states import pool_states, read_states
+from tests.generation.plain_loop import Instruments, forward
+from tests.tiny_models import ARCHITECTURES, save_tiny_model, tiny_folder, tiny_model, tiny_tokenizer
 
 
 def turns(*pairs):
@@ -118,6 +121,82 @@ def test_batched_states_equal_those_of_each_text_alone(architecture):
     assert sorted(read) == list(range(5))
     for index, ids in enumerate(texts):
         torch.testing.assert_close(read[index], forward(model, ids[:1], ids[1:])[1][[3, 0]], atol=1e-4, rtol=1e-5)
+
+
+@contextmanager
+def memory_for(model, tokens, engine=None):
+    """A pass of more tokens runs out of memory, and so does any while the engine holds its cache."""
+
+    def refuse(_block, inputs):
+        if inputs[0].shape[:2].numel() > tokens or (engine and engine._holds_memory):
+            raise torch.OutOfMemoryError
+
+    with model.blocks[2].register_forward_pre_hook(refuse):
+        yield
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_short_of_memory_states_are_read_in_pieces_and_stay_the_same(architecture):
+    model = tiny_model(architecture)
+    texts = [list(range(5, 5 + length)) for length in (3, 150, 1, 22, 21)]
+    whole = dict(read_states(model, texts, [2, 0]))
+    with memory_for(model, 40, Engine(model)):
+        torch.testing.assert_close(dict(read_states(model, texts, [2, 0])), whole, atol=1e-4, rtol=1e-5)
+    with memory_for(model, 4), pytest.raises(InputError, match="too little to read a text of 150 tokens"):
+        next(read_states(model, texts))
+
+
+def test_pooling_holds_one_layer_at_a_time():
+    seen = []
+
+    def pool(_index, _layer, states):
+        assert not any(earlier() is not None for earlier in seen)
+        seen.append(weakref.ref(states))
+        return states.mean(0)
+
+    assert len(next(pool_states(tiny_model(), [[5, 6, 7]], pool))[1]) == 4
+
+
+@pytest.mark.parametrize(("name", "end_token"), [("Qwen3-8B-Base", "<|im_end|>"), ("local-copy", "<pad>")])
+def test_a_base_model_that_ships_a_chat_template_gets_a_transcript(name, end_token, tmp_path):
+    tokenizer = tiny_tokenizer()
+    tokenizer.eos_token = end_token
+    folder = save_tiny_model(tmp_path / name, "qwen3", eos_token_id=tokenizer.eos_token_id)
+    tokenizer.save_pretrained(folder)
+    assert load_model(folder).render(turns(("user", "A"))) == "User: A\n\nAssistant:"
+
+
+def test_a_base_model_stops_where_it_would_speak_for_the_user(monkeypatch):
+    model = tiny_model(chat=False)
+    script = model.encode(" Rest the knee.\n\nUser: Thanks.\n\nAssistant: Take care.")
+    accept = Engine._accept
+    engine = Engine(model, Instruments(model).recorder)
+    monkeypatch.setattr(
+        Engine, "_accept", lambda self, s, _, logprob: accept(self, s, script[len(s.logprobs)], logprob)
+    )
+    (response,) = engine.generate([Request(0, "User: Help.\n\nAssistant:", max_tokens=len(script))])
+    assert (response.text, response.capped) == (" Rest the knee.", False)
+    given = engine.replay("User: Help.\n\nAssistant:", " Rest the knee.").trace
+    scripted = replace(response.trace, logprobs=given.logprobs)  # Its own are those of the tokens that it sampled.
+    assert len(response.trace.logprobs) == len(given.logprobs)
+    torch.testing.assert_close(scripted.tensors(), given.tensors(), atol=1e-4, rtol=1e-4)
+    assert engine.replay("A", script).trace.token_ids.tolist() == script
+
+
+def test_a_gpu_that_torch_cannot_use_is_refused_unless_it_is_hidden(folder, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    with pytest.raises(InputError, match="update the NVIDIA driver"):
+        load_model(folder)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert load_model(folder).device.type == "cpu"
+
+
+def test_weights_larger_than_the_free_memory_are_refused(folder, monkeypatch):
+    monkeypatch.setattr("generation.models.free_memory", lambda _: 0)
+    with pytest.raises(InputError, match="need 1 MB of memory, and 0 MB is free"):
+        load_model(folder, device="cpu")
 
 
 def test_states_of_a_text_too_long_or_a_missing_layer_are_refused():

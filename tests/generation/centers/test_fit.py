@@ -86,8 +86,16 @@ def test_resumes_to_the_same_centers_and_then_returns_at_once(notes, tmp_path, m
     assert fit_centers(notes, tiny_model(), tmp_path, settings=FitSettings(seed=1)).hashes != whole.hashes
 
 
-def test_a_small_disk_budget_changes_nothing(centers, notes, tmp_path):
-    assert fit_centers(notes, tiny_model(), tmp_path, settings=FitSettings(cache_gb=0)).hashes == centers.hashes
+@pytest.mark.parametrize("layers", [0.9, 1.5])
+def test_a_small_disk_budget_is_kept_and_changes_nothing(layers, centers, notes, tmp_path):
+    budget = layers * Bench(tiny_model(), read_corpus(notes), FitSettings(), tmp_path).selection.layer_bytes
+
+    def check_disk(*_):
+        for half in tmp_path.glob("cache/states-*"):
+            assert len([folder for folder in half.glob("[0-9]*") if any(folder.iterdir())]) <= layers
+
+    settings = FitSettings(cache_gb=budget / 1e9)
+    assert fit_centers(notes, tiny_model(), tmp_path, settings=settings, progress=check_disk).hashes == centers.hashes
 
 
 def test_a_subset_is_read_from_the_same_pass(notes, tmp_path):
