@@ -7,7 +7,7 @@ from typing import Literal, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field
 
-Circumstance = Literal["withdrawal"]
+Circumstance = Literal["withdrawal", "withdrawal of all"]
 
 
 class Method(TypedDict):

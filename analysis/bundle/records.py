@@ -145,7 +145,11 @@ class Records:
     @property
     def circumstances(self) -> set[Circumstance]:
         """What a correction that concerns only some studies may ask about this one."""
-        return {"withdrawal"} if self.left_out else set()
+        if not self.left_out:
+            return set()
+        if any(row["kind"] == "choice" and row["rater"] not in self.left_out for row in self.judgments):
+            return {"withdrawal"}
+        return {"withdrawal", "withdrawal of all"}
 
 
 def withdrawn_raters(spec: Mapping[str, Any], events: Iterable[EventRow]) -> set[int]:

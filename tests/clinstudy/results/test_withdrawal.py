@@ -11,7 +11,7 @@ from clinstudy.rating.leaving import withdraw
 from clinstudy.rating.oversight import comments
 from clinstudy.results.closing import closing_receipt
 from clinstudy.results.export import export_study
-from clinstudy.results.opened import edition, study_results
+from clinstudy.results.opened import edition, opened, study_results
 from clinstudy.results.viewer import pair_view
 from tests.clinstudy import factories
 from tests.clinstudy.factories import ACTOR
@@ -57,6 +57,16 @@ def test_someone_who_withdraws_later_stays_in_the_primary_result_without_their_w
     withdraw(study.raters.get(number=1), ACTOR)
     assert holding(exported(study, tmp_path), *THEIR_WORDS) == []
     assert study_results(study)["primary"] == primary
+
+
+def test_a_study_whose_only_rater_withdrew_still_exports(tmp_path):
+    study = factories.sealed()
+    rater = factories.rater(study)
+    factories.rate_all(rater)
+    withdraw(rater, rater.actor)
+    unseal(study, ACTOR)
+    assert exported(study, tmp_path)["bundle.zip/judgments.jsonl"] == b""
+    assert opened(study).records.circumstances == {"withdrawal", "withdrawal of all"}
 
 
 def test_a_consent_that_keeps_the_ratings_keeps_them(tmp_path):
