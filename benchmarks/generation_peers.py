@@ -1,7 +1,7 @@
 """The alternatives in benchmarks/generation.py. Each function returns how many wanted tokens it generated.
 
 They get every help that a careful user would give them: prompts sorted by length, our recorder on the device and on
-many tokens at once, nothing recorded for finished rows, and no log-probabilities, text or offsets to produce.
+many tokens at once, nothing recorded for finished responses, and no log-probabilities, text or offsets to produce.
 """
 
 from collections.abc import Iterator, Sequence

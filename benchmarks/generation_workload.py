@@ -27,10 +27,10 @@ RANDOM_MODELS = {
 }
 
 
-def open_model(name: str, tokenizer: str, seed: int) -> LoadedModel:
+def open_model(name: str, tokenizer: str, seed: int, dtype: torch.dtype | None = None) -> LoadedModel:
     """Random weights take as long as trained ones. They are rounded to bfloat16, as published checkpoints are."""
     if name not in RANDOM_MODELS:
-        return load_model(name)
+        return load_model(name, dtype=dtype)
     kind, sizes = RANDOM_MODELS[name]
     config = getattr(transformers, kind)(**dict(zip(SIZES, sizes, strict=False)), max_position_embeddings=8192)
     torch.manual_seed(seed)

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from jinja2 import TemplateError
@@ -19,6 +19,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
 from analysis.errors import InputError
+from generation import packing
 from generation.checkpoints import checkpoint_folder, fingerprint, first_line
 from generation.memory import SpareMemory, free_memory
 from generation.sizes import size_text
@@ -31,10 +32,16 @@ ZERO_WIDTH_SPACE = "\u200b"
 USER_TURN = "\nUser:"  # opens a user's turn in a base model's transcript
 
 
+class StoredTensor(NamedTuple):
+    name: str
+    size: int  # how many numbers
+    precision: str  # as safetensors names it
+
+
 @dataclass(frozen=True, eq=False)
 class LoadedModel:
     id: str
-    module: Any  # the transformers causal language model, unmodified
+    module: Any  # the transformers causal language model; on a CPU, its linear layers may be packed
     tokenizer: Any
     folder: Path
 
@@ -171,19 +178,26 @@ def _transcript(turns: Sequence[Message]) -> str:
 def load_model(
     id_or_folder: str | Path, *, device: str | torch.device | None = None, dtype: torch.dtype | None = None
 ) -> LoadedModel:
-    """Load in float32 on a CPU. With CUDA, load in bfloat16 on one GPU, or over all of them if one is too small."""
+    """On a CPU the model computes in float32, and keeps 16-bit weights packed unless a `dtype` is given.
+
+    With CUDA it loads in bfloat16 on one GPU, or over all of them if one is too small.
+    """
     if not device:
         _check_driver()
     folder = checkpoint_folder(id_or_folder)
     placement = str(device) if device else _placement(folder)
+    tensors = _stored_tensors(folder)
+    packed_from = _packable_dtype(tensors) if placement == "cpu" and not dtype else None
     dtype = dtype or (torch.float32 if placement == "cpu" else torch.bfloat16)
-    _check_memory(str(id_or_folder), _parameter_count(folder) * dtype.itemsize, placement)
+    packed = sum(tensor.size for tensor in tensors if packed_from and packing.packs_on_loading(tensor.name))
+    unpacked = sum(tensor.size for tensor in tensors) - packed
+    _check_memory(str(id_or_folder), packed * torch.float16.itemsize + unpacked * dtype.itemsize, placement)
     transformers_logging.disable_progress_bar()
     try:
         tokenizer = AutoTokenizer.from_pretrained(folder)
         module, loading = AutoModelForCausalLM.from_pretrained(
             folder,
-            dtype=dtype,
+            dtype=packed_from or dtype,
             device_map=placement,
             use_safetensors=True,
             trust_remote_code=False,
@@ -199,6 +213,8 @@ def load_model(
         )
     if placement == "auto" and any(parameter.device.type != "cuda" for parameter in module.parameters()):
         raise InputError(f"The model {id_or_folder} does not fit in the free memory of this host's GPUs.")
+    if packed_from:
+        packing.pack_model(module)
     return LoadedModel(str(id_or_folder), module.eval().requires_grad_(False), tokenizer, folder)
 
 
@@ -216,16 +232,23 @@ def _check_driver() -> None:
         log.warning("This host has an NVIDIA driver, but torch finds no GPU and uses the CPU. Run `clinstudy doctor`.")
 
 
-def _parameter_count(folder: Path) -> int:
-    count = 0
+def _stored_tensors(folder: Path) -> list[StoredTensor]:
+    tensors = []
     for file in folder.glob("*.safetensors"):
         try:
             with safe_open(file, "pt") as weights:
-                names = weights.keys()
-                count += sum(math.prod(weights.get_slice(name).get_shape()) for name in names)
+                for name in list(weights.keys()):
+                    header = weights.get_slice(name)
+                    tensors.append(StoredTensor(name, math.prod(header.get_shape()), header.get_dtype()))
         except SafetensorError as error:
             raise InputError(f"Cannot load the model {folder}: {first_line(error)}") from error
-    return count
+    return tensors
+
+
+def _packable_dtype(tensors: list[StoredTensor]) -> torch.dtype | None:
+    """The one 16-bit precision of a whole checkpoint, if it has one and this CPU can multiply in it."""
+    precisions = {tensor.precision for tensor in tensors}
+    return packing.SIXTEEN_BITS.get(precisions.pop()) if len(precisions) == 1 and packing.can_pack() else None
 
 
 def _check_memory(model_id: str, needed: int, placement: str) -> None:

@@ -1,5 +1,6 @@
 """Attention over the paged cache, for sequences of any lengths and with no padding between them."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from generation.engine.batch import Batch
 
-WASTED_PAGES = 128  # of padding in a softmax, beyond which shorter sequences get a softmax of their own
+WASTED_PAGES = 24  # of padding in a softmax, beyond which shorter sequences get a softmax of their own
 
 
 def store(batch: Batch, key: Tensor, value: Tensor, keys: Tensor, values: Tensor) -> None:
@@ -66,11 +67,14 @@ class _Visits(NamedTuple):
     queries: Tensor  # (visits,) rows of the query
     key_rows: Tensor  # (visits * size,)
     key_bags: Tensor  # (score rows,): empty for padding
-    scores: Tensor  # (visits,) rows of the scores, by token and head
+    score_rows: Tensor  # (visits,) by token and head
     value_rows: Tensor  # (visits * page,)
     value_bags: Tensor  # (tokens * heads,)
     mask: Tensor  # (score rows, page), additive
-    groups: list[tuple[int, int]]  # for each softmax, its score rows and how many of them one head of one token has
+    # Room that all layers use in turn.
+    scores: Tensor  # (score rows, page)
+    weights: Tensor  # their softmax
+    groups: list[tuple[Tensor, Tensor]]  # views of those two for each softmax, with a row for each head of a token
 
 
 def _attend_decodes(
@@ -87,15 +91,12 @@ def _attend_decodes(
         batch.memo[name] = _plan_visits(batch, heads, window, keys)
     visits = batch.memo[name]
 
-    weights = query.reshape(-1, size).index_select(0, visits.queries)
-    scores = _weighted_sums(keys.view(-1, page), visits.key_rows, visits.key_bags, weights)
-    scores = torch.add(visits.mask, scores, alpha=scale)
-    if len(visits.groups) == 1:
-        weights = scores.view(-1, visits.groups[0][1] * page).softmax(-1)
-    else:
-        parts = zip(scores.split([rows for rows, _ in visits.groups]), visits.groups, strict=True)
-        weights = torch.cat([part.view(-1, pages * page).softmax(-1).view(-1) for part, (_, pages) in parts])
-    weights = weights.view(-1, page).index_select(0, visits.scores)
+    queries = query.reshape(-1, size).index_select(0, visits.queries)
+    products = _weighted_sums(keys.view(-1, page), visits.key_rows, visits.key_bags, queries)
+    torch.add(visits.mask, products, alpha=scale, out=visits.scores)
+    for scores, weights in visits.groups:
+        torch.softmax(scores, -1, out=weights)
+    weights = visits.weights.index_select(0, visits.score_rows)
     return _weighted_sums(values.view(-1, size), visits.value_rows, visits.value_bags, weights).view(1, -1, heads, size)
 
 
@@ -118,20 +119,34 @@ def _plan_visits(batch: Batch, heads: int, window: int | None, keys: Tensor) -> 
     nth += first[token] // page
     blocks = host.block_tables[host.table_starts[token] + nth] * key_heads + head // (heads // key_heads)
 
-    positions = nth[:, None] * page + np.arange(page)
-    mask = np.full((sum(count for count, _ in groups), page), -np.inf, np.float32)
-    mask[rows] = np.where((positions >= first[token, None]) & (positions <= last[token, None]), 0, -np.inf)
+    mask = torch.full((sum(count for count, _ in groups), page), -torch.inf)
+    seen = np.maximum(first[token] - nth * page, 0), np.minimum(last[token] - nth * page, page - 1)
+    mask.numpy()[rows] = _page_masks(page)[seen]
     by_row = np.argsort(rows, kind="stable")
+    blocks = blocks.astype(np.int32)
     indexes = (
         (head * len(host.tokens) + token)[by_row],
-        (blocks[by_row, None] * size + np.arange(size)).ravel(),
+        (blocks[by_row, None] * size + np.arange(size, dtype=np.int32)).ravel(),
         np.searchsorted(rows[by_row], np.arange(len(mask))) * size,
         rows,
-        (blocks[:, None] * page + np.arange(page)).ravel(),
+        (blocks[:, None] * page + np.arange(page, dtype=np.int32)).ravel(),
         begins * page,
     )
-    tensors = [torch.from_numpy(array).to(keys.device) for array in indexes]
-    return _Visits._make([*tensors, torch.from_numpy(mask).to(keys), groups])
+    tensors = [torch.from_numpy(array).to(keys.device, torch.int32) for array in indexes]
+    scores, weights = keys.new_empty(2, *mask.shape)
+    sizes = [count for count, _ in groups]
+    views = [
+        (own_scores.view(-1, width * page), own_weights.view(-1, width * page))
+        for own_scores, own_weights, (_, width) in zip(scores.split(sizes), weights.split(sizes), groups, strict=True)
+    ]
+    return _Visits._make([*tensors, mask.to(keys), scores, weights, views])
+
+
+@cache
+def _page_masks(page: int) -> np.ndarray:
+    """A page's additive mask, by the first and the last of its offsets that may be seen."""
+    first, last, offset = np.ogrid[:page, :page, :page]
+    return np.where((first <= offset) & (offset <= last), 0, -np.inf).astype(np.float32)
 
 
 def _lay_out_scores(pages: np.ndarray, heads: int) -> tuple[np.ndarray, np.ndarray, list[tuple[int, int]]]:

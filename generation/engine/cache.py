@@ -29,7 +29,8 @@ class Limits:
     memory_share: float  # of what is free once the weights are loaded
 
 
-LIMITS = {"cpu": Limits(64, 512, 32, 0.5), "cuda": Limits(256, 2048, 64, 0.7)}
+# A CPU multiplies 120 tokens at a time, and the tensors of a larger pass would fall out of its caches.
+LIMITS = {"cpu": Limits(64, 240, 32, 0.5), "cuda": Limits(256, 2048, 64, 0.7)}
 
 
 class Cache:

@@ -54,6 +54,7 @@ class Engine:
         self._vocabulary = model.module.get_input_embeddings().num_embeddings
         self._patience = GPU_PATIENCE if model.device.type == "cuda" else 1
         self._path: PathName | None = None
+        self.tokens_read = 0  # by the model, so without the openings that sequences share
         self.path = choose_path(model, self._check)
         self._start(self.path.name)
         self._asked = batch_size, memory
@@ -200,6 +201,7 @@ class Engine:
         tokens, logprobs = output.choices[:, :count].tolist()
         for sequence, count in segments:
             sequence.cached_tokens += count
+            self.tokens_read += count
         owners = list(map(self._accept, batch.choosing_sequences, map(int, tokens), logprobs))
         if states is not None:
             self._backlog.add(states, owners)

@@ -9,6 +9,7 @@ import transformers
 
 from generation.engine import Engine, Request, replay_request
 from generation.models import load_model
+from generation.packing import can_pack
 from tests.generation.plain_loop import Instruments, assert_trace_is_true, forward, mixed_requests, plain_tokens
 from tests.tiny_models import ARCHITECTURES, SLIDING_WINDOW, tiny_config, tiny_model, tiny_tokenizer
 
@@ -21,6 +22,7 @@ def expected(architecture):
 
 
 def assert_all_true(model, engine, instruments, requests, tokens):
+    assert engine.path.name == "fast"
     results = {result.key: result for result in engine.generate(requests)}
     assert len(results) == len(requests)
     for request in requests:
@@ -97,14 +99,15 @@ def test_a_request_steered_differently_shares_only_the_unsteered_prompt():
         assert_trace_is_true(model, instruments, request, results[request.key].trace)
 
 
-@pytest.mark.parametrize("architecture", ["llama", "qwen2", "qwen3_5"])
-def test_sixteen_bit_checkpoints_are_packed_without_loss(architecture):
+@pytest.mark.parametrize("architecture", [*ARCHITECTURES, "qwen2"])
+def test_packed_sixteen_bit_weights_give_the_traces_of_stock_float32_layers(architecture):
     model = tiny_model(architecture, stored_as=torch.bfloat16)
+    stock = load_model(model.folder, device="cpu", dtype=torch.float32)
     instruments, requests = Instruments(model), mixed_requests(model, 3)
     engine = Engine(model, instruments.recorder)
-    if torch.backends.quantized.engine == "x86":
+    if can_pack():
         assert not isinstance(engine._runner._module.lm_head, torch.nn.Linear)
-    assert_all_true(model, engine, instruments, requests, [plain_tokens(model, request) for request in requests])
+    assert_all_true(stock, engine, instruments, requests, [plain_tokens(stock, request) for request in requests])
 
 
 def test_the_model_itself_is_left_as_it_was():
@@ -142,6 +145,7 @@ def test_a_real_models_traces_equal_an_unbatched_forward_pass():
     ]
     results = list(Engine(model, instruments.recorder, batch_size=2).generate(requests))
     assert len(results) == 3
+    stock = load_model(model.id, device="cpu", dtype=torch.float32)
     for result in results:
         assert result.text == model.decode(result.trace.token_ids.tolist()) != ""
-        assert_trace_is_true(model, instruments, requests[result.key], result.trace)
+        assert_trace_is_true(stock, instruments, requests[result.key], result.trace)

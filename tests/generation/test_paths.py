@@ -52,7 +52,7 @@ def test_a_fast_path_that_cannot_be_built_leads_to_the_portable_one(monkeypatch)
     def fail(*_):
         raise RuntimeError("Failed to find C compiler.")
 
-    monkeypatch.setattr(shortcuts, "_fused_norm", fail)
+    monkeypatch.setattr(shortcuts, "_short_norm", fail)
     warning = assert_right_by("portable", load_model(tiny_folder(), device="cpu"))
     assert warning.endswith("The fast path failed its check: Failed to find C compiler.")
 
