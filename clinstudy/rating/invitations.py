@@ -3,12 +3,14 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from django.db import transaction
+
 from clinstudy.access import mail
 from clinstudy.blinding import audit
-from clinstudy.models import Rater, Study
+from clinstudy.models import Link, Rater, Study
 from clinstudy.rating.oversight import progress
 from clinstudy.rating.raters import issue_link, require_present
-from clinstudy.studies.states import SEALED, WrongState, require
+from clinstudy.studies.states import SEALED, WrongState, lock, require
 
 MAX_FAILURES = 3  # in a row, after which the mail server is taken to be down
 EARLIER_ANSWERS = "\nThe answers that you have already given are saved. To see or change them, use your earlier link.\n"
@@ -77,8 +79,8 @@ def _write(study: Study, subject: str, openings: list[tuple[Rater, str]], actor:
         body = _body(rater, opening, address)
         if by_mail(rater.email) and failures < MAX_FAILURES:
             if mail.send(rater.email, subject, body):
-                link.mailed, failures = True, 0
-                link.save(update_fields=["mailed"])
+                _mark_mailed(study, link)
+                failures = 0
                 letters.append(Letter(rater, subject))
                 continue
             failures += 1
@@ -88,6 +90,15 @@ def _write(study: Study, subject: str, openings: list[tuple[Rater, str]], actor:
     if numbers := [letter.rater.number for letter in letters if letter.emailed]:
         audit.record(study, actor, action, raters=numbers)
     return letters
+
+
+def _mark_mailed(study: Study, link: Link) -> None:
+    """If the address was corrected while the mail was going, the link ends like the others sent to the old one."""
+    with transaction.atomic():
+        lock(study)
+        row = Link.objects.filter(pk=link.pk)
+        row.update(mailed=True)
+        row.exclude(rater__address_changes=link.address_changes).update(revoked=True)
 
 
 def _body(rater: Rater, opening: str, address: str) -> str:

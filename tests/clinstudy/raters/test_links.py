@@ -6,9 +6,10 @@ from urllib.parse import urlsplit
 import pytest
 from django.test import Client
 
+from clinstudy.access import mail
 from clinstudy.models import Judgment
 from clinstudy.rating.judging import Change, record
-from clinstudy.rating.raters import add_raters, new_link
+from clinstudy.rating.raters import add_raters, correct, new_link
 from clinstudy.workbooks import returning
 from tests.clinstudy import factories as make
 from tests.clinstudy.api.callers import KNEE, Caller, as_user, token_in
@@ -139,6 +140,12 @@ def test_an_admin_who_changes_the_address_gains_nothing(rater, admin, mailed, ma
     admin("PATCH", KNEE + "raters/1/", {"email": "eve@example.org"})
     diverted("GET", "rating/", status=401)
     assert "example.org" not in str(list(rater.study.events.values_list("details")))
+
+
+def test_a_link_ends_if_the_address_changes_while_it_is_being_mailed(rater, mailed, monkeypatch):
+    send = mail.send
+    monkeypatch.setattr(mail, "send", lambda *letter: correct(rater, "Eve", "b@example.org", "") and send(*letter))
+    mailed()("GET", "rating/", status=401)
 
 
 def test_an_answer_with_no_link_on_record_is_closed_to_links_made_after_it(rater):

@@ -104,6 +104,15 @@ def test_leaving_while_rating_is_closed_leaves_work_outstanding(db, leave):
     ]
 
 
+def test_reopening_fills_the_cases_that_release_0_1_0_left_short(db):
+    study = sealed(raters_per_case=2)
+    leaver, *others = add(study, "First", "Second", "Third")
+    set_rating_closed(study, True, make.ACTOR)
+    Rater.objects.filter(pk=leaver.pk).update(erased=True)
+    set_rating_closed(study, False, make.ACTOR)
+    assert coverage(*others) == {2: 12}
+
+
 def test_short_cases_are_counted_among_many_finished_ones(db):
     study = sealed(cases=2, raters_per_case=10)
     raters = add(study, *(f"Number {n}" for n in range(10)))
