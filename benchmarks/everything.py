@@ -91,7 +91,7 @@ def other_scripts(args):
     if args.model:
         scripts |= {name: given("model") for name in ("generation", "sweep", "probes")}
     if args.all:
-        scripts |= {name: [] for name in ("workbook", "console", "corpus", "calibration", "load")}
+        scripts |= {name: [] for name in ("workbook", "console", "raters", "corpus", "calibration", "load")}
     for name, options in scripts.items():
         print(f"benchmarks/{name}.py", file=sys.stderr)
         command = [sys.executable, "-m", f"benchmarks.{name}", *options, "--json"]

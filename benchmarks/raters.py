@@ -1,12 +1,13 @@
 """Times adding, replacing and erasing one rater in a sealed study that has many.
 
-python -m benchmarks.raters [--cases 5000] [--raters 2000] [--per-case 2]
+python -m benchmarks.raters [--cases 500] [--raters 2000] [--per-case 2] [--json]
 
 The last rater added is the one that brings the study to `--raters`. `--per-case 0` has everyone rate everything.
 """
 
 import argparse
 import io
+import json
 import os
 import re
 import tempfile
@@ -47,9 +48,10 @@ def measure(cases, raters, per_case):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--cases", type=int, default=5000)
+    parser.add_argument("--cases", type=int, default=500)
     parser.add_argument("--raters", type=int, default=2000)
     parser.add_argument("--per-case", type=int, default=2)
+    parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for name in [name for name in os.environ if re.match("CLINSTUDY_|DATABASE_URL|CELERY_", name)]:
@@ -58,8 +60,8 @@ def main():
         from clinstudy.startup import start
 
         start()
-        for name, value in measure(args.cases, args.raters, args.per_case).items():
-            print(f"{name}: {value}")
+        result = measure(args.cases, args.raters, args.per_case)
+    print(json.dumps(result, indent=1) if args.json else "\n".join(f"{name}: {took}" for name, took in result.items()))
 
 
 if __name__ == "__main__":

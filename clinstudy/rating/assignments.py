@@ -9,13 +9,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from analysis.layouts import Design, shuffled
 from clinstudy.blinding import audit
-from clinstudy.blinding.exclusions import standing
 from clinstudy.bulk import Insert
-from clinstudy.models import Assignment, Judgment, Rater, Study
+from clinstudy.models import Assignment, Exclusion, Judgment, Rater, Study
 from clinstudy.studies.states import SEALED, lock, require
 
 Layout = dict[str, list[str]]  # cases in the order shown, each with its conditions in letter order
@@ -86,9 +85,10 @@ def next_number(study: Study) -> int:
     return (study.raters.order_by("-number").values_list("number", flat=True).first() or 0) + 1
 
 
-def excluded_raters(study: Study) -> set[int]:
-    """Their numbers."""
-    return {row.rater.number for row in standing(study) if row.rater}
+def excluded_raters(study: Study) -> QuerySet[Rater, int]:
+    """Their numbers, as a query that another can hold."""
+    latest = Exclusion.objects.filter(rater=OuterRef("pk")).order_by("-id").values("lifted")[:1]
+    return study.raters.alias(lifted=Subquery(latest)).filter(lifted=False).values_list("number", flat=True)
 
 
 class _Sharing:
@@ -125,7 +125,7 @@ class _Sharing:
     ) -> Moves:
         from clinstudy.raters.teams import Teams  # NumPy, which a rater's pages do without
 
-        excluded = excluded_raters(self.study)
+        excluded = set(excluded_raters(self.study))
         has_workbook = dict(raters.exclude(number__in=excluded).values_list("number", "has_workbook"))
         available = [*has_workbook, *expected]
         settled, movable, left = self._places(has_workbook, excluded, leaver)

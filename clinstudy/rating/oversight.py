@@ -52,7 +52,7 @@ class Progress(NamedTuple):
 
 
 def progress(study: Study, number: int | None = None) -> list[Progress]:
-    """Every rater in order, or the one with that number."""
+    """Every rater in order, or the one with that number. One query."""
 
     def cases(done: bool) -> Coalesce:
         # `__in`, because Django writes a bare boolean test, for which SQLite uses no index.
@@ -67,10 +67,10 @@ def progress(study: Study, number: int | None = None) -> list[Progress]:
         invited=Exists(links),
         link_works=Exists(links.filter(revoked=False, expires_at__gt=timezone.now())),
         revoked=Exists(links) & ~Exists(links.filter(revoked=False)),
+        excluded=Q(number__in=excluded_raters(study)),
     )
-    excluded = excluded_raters(study)
     return [
-        Progress(row, row.done, row.done + row.left, row.invited, row.link_works, row.revoked, row.number in excluded)
+        Progress(row, row.done, row.done + row.left, row.invited, row.link_works, row.revoked, row.excluded)
         for row in rows
     ]
 
