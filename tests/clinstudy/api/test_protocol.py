@@ -49,7 +49,7 @@ def test_lists_come_in_pages(api, owner, django_assert_max_num_queries):
     second = api("GET", first["next"].partition("/api/")[2])
     assert (first["count"], len(first["results"]), second["next"]) == (120, 100, None)
     assert [case["key"] for case in first["results"] + second["results"]] == [f"case-{n}" for n in range(120)]
-    with django_assert_max_num_queries(5):
+    with django_assert_max_num_queries(6):  # one asks whether a blind study has the same responses
         assert len(api.rows(KNEE + "responses/", {"limit": 1000})) == 360
 
 
