@@ -4,8 +4,9 @@ import random
 from collections import defaultdict
 
 import pytest
+from playwright.sync_api import expect
 
-from tests.clinstudy.rating.browsing import another_tab, begin, saved, scripted
+from tests.clinstudy.rating.browsing import another_tab, begin, scripted
 from tests.clinstudy.rating.samples import stored
 
 ANSWERS = {"a": "A", "b": "B", "t": "tie", "0": "abstain"}
@@ -104,7 +105,7 @@ def test_what_is_stored_is_what_the_rater_entered(site, page, seed):
     sitting.comment(sitting.tabs[0])  # so that every open tab has something to report on
     sitting.connect("up")
     for tab in sitting.tabs:
-        saved(tab)
+        expect(tab.locator("#status")).to_have_text("Saved", timeout=120_000)  # dozens of requests may be due
 
     choices = stored(sitting.rater)
     assert all(value in sitting.choices.get(position, []) for position, _, value in choices)
