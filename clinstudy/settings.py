@@ -1,6 +1,7 @@
 """Settings come from the environment. With nothing set, all state lives under CLINSTUDY_HOME."""
 
 import os
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -100,6 +101,7 @@ MEDIA_ROOT = HOME / "files"
 BROKER_URL = os.environ.get("CELERY_BROKER_URL") or "filesystem://"
 LEASE_SECONDS = environment.whole("CLINSTUDY_LEASE_SECONDS", 60)
 BATCH_SIZE = environment.whole("CLINSTUDY_BATCH_SIZE", 0) or None  # chosen from free memory if unset
+NOTES_FOLDER = Path(os.environ.get("CLINSTUDY_NOTES_FOLDER") or HOME / "notes").expanduser()
 INTERNAL_AUTHORITIES = os.environ.get("CLINSTUDY_INTERNAL_AUTHORITIES", "").lower().replace(",", " ").split()
 MAX_UPLOAD_BYTES = environment.whole("CLINSTUDY_MAX_UPLOAD_MB", 256) * 2**20
 

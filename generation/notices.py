@@ -6,6 +6,9 @@ from contextlib import contextmanager
 
 LOGGER = logging.getLogger("generation")
 
+# By model id: why it runs by a slower path in this process. It holds for every later job too.
+slow_paths: dict[str, str] = {}
+
 
 class _Listener(logging.Handler):
     def __init__(self, listen: Callable[[str], object]) -> None:

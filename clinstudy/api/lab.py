@@ -4,20 +4,26 @@ from typing import Any
 
 from django.http import FileResponse
 from django.shortcuts import get_object_or_404
-from rest_framework.fields import CharField, ChoiceField, DateTimeField, DictField, FileField
+from rest_framework.fields import CharField, ChoiceField, DateTimeField, DictField, FileField, ListField
 
 from clinstudy.api.routes import ACCOUNT, FILE, STAFF, Call, Routes
 from clinstudy.api.shapes import JobStatus, flag, shape, with_notices
 from clinstudy.console.lab_runs import jobs_of, result_file
-from clinstudy.jobs import queue, science
+from clinstudy.jobs import queue, science, worker_files
 from clinstudy.models import CenterSet, Job
 from clinstudy.studies.model_names import check_model
 from generation.lab.catalog import EXPERIMENTS
 
 route = Routes("Lab")
 
-INPUTS = {"model": CharField(help_text="Its Hugging Face id."), "notes": FileField()}
-NewCenters = shape("NewCenters", name=CharField(), **INPUTS, diagnoses=FileField(required=False))
+INPUTS = {
+    "model": CharField(help_text="Its Hugging Face id."),
+    "notes": FileField(required=False),
+    "notes_on_worker": CharField(required=False, help_text="In place of `notes`: a name from `lab/files/`."),
+    "diagnoses": FileField(required=False, help_text="For MIMIC-IV notes: its diagnoses_icd table."),
+    "diagnoses_on_worker": CharField(required=False, help_text="In place of `diagnoses`."),
+}
+NewCenters = shape("NewCenters", name=CharField(), **INPUTS)
 StartedJob = with_notices("StartedJob", JobStatus)
 NewRun = shape(
     "NewRun",
@@ -26,13 +32,20 @@ NewRun = shape(
     full=flag("The paper's sizes, which need a GPU. Otherwise a quick run."),
 )
 Centers = shape("Centers", name=CharField(), model=CharField(), about=DictField(), created_at=DateTimeField())
-Worker = shape("Worker", **{name: CharField() for name in ("name", "queue", "device", "doing")})
+Worker = shape("Worker", **{name: CharField() for name in ("name", "queue", "device", "doing", "warning")})
+WorkerFiles = shape("WorkerFiles", files=ListField(child=CharField()))
 
 
 @route("GET", "workers/", ACCOUNT, gives=Worker, paged=True)
 def list_workers(call: Call) -> Any:
     """The workers that are running"""
     return queue.live_workers()
+
+
+@route("GET", "lab/files/", STAFF, gives=WorkerFiles)
+def list_worker_files(call: Call) -> Any:
+    """The files that the operator has put on the workers, for use in place of an upload"""
+    return {"files": worker_files.offered()}
 
 
 @route("GET", "lab/centers/", STAFF, gives=Centers, paged=True)
@@ -45,17 +58,17 @@ def list_centers(call: Call) -> Any:
 def fit_centers(call: Call) -> Job:
     """Fit concept centers from labelled notes"""
     given, model = call.given, check_model(call.given["model"])
-    return science.start_centers(
-        given["name"], model, given["notes"], call.user, given.get("diagnoses"), notify=call.notices.append
-    )
+    notes, diagnoses = science.chosen_source(given, "notes"), science.chosen_source(given, "diagnoses")
+    return science.start_centers(given["name"], model, notes, call.user, diagnoses, call.notices.append)
 
 
 @route("POST", "lab/experiments/", STAFF, takes=NewRun, gives=StartedJob, status=202)
 def run_experiments(call: Call) -> Job:
     """Run one of the concept experiments, or all"""
     given, model = call.given, check_model(call.given["model"])
+    notes, diagnoses = science.chosen_source(given, "notes"), science.chosen_source(given, "diagnoses")
     return science.start_lab(
-        given["experiment"], model, given["notes"], call.user, quick=not given["full"], notify=call.notices.append
+        given["experiment"], model, notes, call.user, not given["full"], call.notices.append, diagnoses
     )
 
 

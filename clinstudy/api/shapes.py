@@ -67,4 +67,7 @@ JobStatus = shape(
     done=IntegerField(),
     total=IntegerField(),
     error=CharField(),
+    worker_notices=serializers.ListField(
+        child=CharField(), help_text="What the job needs in disk, memory and downloads, and any slower path it takes."
+    ),
 )

@@ -7,6 +7,7 @@ from clinstudy.jobs.kinds import KINDS, MODEL
 from clinstudy.jobs.queue import live_workers
 from clinstudy.models import Job, Study
 from clinstudy.processes import Supervisor, queues_served_here, worker_command
+from generation import notices
 from generation.progress import Progress
 
 
@@ -22,8 +23,11 @@ def follow(job: Job, supervisor: Supervisor, progress: Progress) -> None:
         if not live_workers().filter(queue=MODEL).exists():
             require_model_worker()
             supervisor.start(worker_command(MODEL))
-        step, total = job.step, job.total
+        step, total, known = job.step, job.total, job.worker_notices
         job.refresh_from_db()
+        for notice in job.worker_notices:
+            if notice not in known:
+                notices.LOGGER.warning("%s", notice)
         if job.kind == "generate" and job.study:
             status = generation.status(job.study)
             progress(KINDS[job.kind].title, status.done + status.failed, status.total)

@@ -1,6 +1,7 @@
 import argparse
 import os
 import signal
+import sys
 import threading
 import warnings
 from contextlib import suppress
@@ -10,6 +11,7 @@ from django.db import Error
 
 from clinstudy.jobs.heartbeat import beat_forever, sign_off
 from clinstudy.jobs.kinds import MODEL, PLAIN
+from clinstudy.jobs.loop import work_forever
 from clinstudy.processes import queues_served_here, stop_with_parent
 
 
@@ -30,17 +32,20 @@ def run(args: argparse.Namespace) -> None:
 
     @worker_ready.connect(weak=False)
     def begin(**_: object) -> None:
-        # Celery would wait for the task in hand, which may take hours. The database has all that is finished.
+        # The job in hand may take hours, so it is given back. The database has all that is finished.
         for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: threading.Thread(target=_leave).start())
-        threading.Thread(target=beat_forever, args=[queues], daemon=True).start()
+            signal.signal(number, lambda *_: threading.Thread(target=_leave, args=[0]).start())
+        for target in (work_forever, beat_forever):
+            threading.Thread(target=target, args=[queues], daemon=True).start()
 
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about unpickling as root; these messages are JSON
     options = ["--pool=solo", "--loglevel=WARNING", "--without-gossip", "--without-mingle", "--without-heartbeat"]
     app.worker_main(["--quiet", "worker", f"--queues={','.join(queues)}", *options])
+    print("The worker no longer listens to the broker, so it stops.", file=sys.stderr, flush=True)
+    _leave(1)  # Celery reports success even after a fatal error, and a service manager would not start it again.
 
 
-def _leave() -> None:
+def _leave(status: int) -> None:
     with suppress(Error):
         sign_off()
-    os._exit(0)
+    os._exit(status)

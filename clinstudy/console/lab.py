@@ -1,9 +1,10 @@
 """The lab: fitting concept centers and running the paper's experiments, as background jobs."""
 
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -11,7 +12,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from clinstudy.access.decorators import staff_view
 from clinstudy.console.lab_runs import jobs_of, result_file
 from clinstudy.console.pages import ModelField, paged, refusals_in, sent, table_field, tick
-from clinstudy.jobs import queue, science
+from clinstudy.jobs import queue, science, worker_files
 from clinstudy.jobs.kinds import MODEL
 from clinstudy.models import CenterSet, Job
 from clinstudy.studies.model_names import check_model
@@ -30,11 +31,29 @@ class ScienceForm(forms.Form):
     notes = table_field(
         "Labelled notes", "A table with the columns text and chapter, and optionally group, such as the patient."
     )
+    notes_on_worker = forms.ChoiceField(label="Or notes that are on the worker", required=False)
+    diagnoses = table_field("Diagnoses", "Only for MIMIC-IV notes: its diagnoses_icd table.", required=False)
+    diagnoses_on_worker = forms.ChoiceField(label="Or diagnoses that are on the worker", required=False)
+
+    def __init__(self, *given: Any, **options: Any) -> None:
+        super().__init__(*given, **options)
+        offered, notes = worker_files.offered(), self.fields["notes"]
+        notes.required = not offered
+        notes.help_text = (
+            f"{notes.help_text} Up to {settings.MAX_UPLOAD_BYTES >> 20:,} MB. For a larger one, such as MIMIC-IV's,"
+            " ask whoever runs the server to put it on the worker."
+        )
+        for name in ("notes_on_worker", "diagnoses_on_worker"):
+            cast(forms.ChoiceField, self.fields[name]).choices = [("", "None"), *((file, file) for file in offered)]
+            if not offered:
+                del self.fields[name]
+
+    def source(self, role: str) -> Any:
+        return science.chosen_source(self.cleaned_data, role)
 
 
 class CentersForm(ScienceForm):
     name = forms.CharField(max_length=100, help_text="Studies will choose the centers by this name.")
-    diagnoses = table_field("Diagnoses", "Only for MIMIC-IV notes: its diagnoses_icd table.", required=False)
     field_order = ("name",)
 
 
@@ -57,14 +76,15 @@ def lab(request: HttpRequest) -> HttpResponse:
         given = fit.cleaned_data
         with refusals_in(fit):
             job = science.start_centers(
-                given["name"], given["model"], given["notes"], request.user, given["diagnoses"], warn
+                given["name"], given["model"], fit.source("notes"), request.user, fit.source("diagnoses"), warn
             )
             return redirect("lab-job", job.pk)
     if run.is_valid():
         given = run.cleaned_data
         with refusals_in(run):
+            notes, diagnoses = run.source("notes"), run.source("diagnoses")
             job = science.start_lab(
-                given["experiment"], given["model"], given["notes"], request.user, given["quick"], warn
+                given["experiment"], given["model"], notes, request.user, given["quick"], warn, diagnoses
             )
             return redirect("lab-job", job.pk)
     sets = [(each, _scores(each.about.get("scores", {}))) for each in CenterSet.objects.order_by("-id")]

@@ -63,6 +63,7 @@ class Share:
                 self.attempts.remove(attempt)
             if progress.due():
                 progress(STEP, 0, 1)  # `generation.status` counts the rows, for all the workers together
+                self.station.resume()
             if finished:
                 self._fill()
 

@@ -11,10 +11,10 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
-from clinstudy.jobs import leases, runner
-from clinstudy.jobs.kinds import KINDS
-from clinstudy.jobs.queue import wake
+from clinstudy.jobs import leases, loop, runner, worker_files
+from clinstudy.jobs.kinds import KINDS, MODEL
 from clinstudy.models import Worker
+from generation.notices import slow_paths
 
 log = logging.getLogger(__name__)
 
@@ -36,12 +36,14 @@ def beat(queues: Sequence[str]) -> None:
         leases.renew()
     doing = KINDS[jobs[-1].kind].title if jobs else ""
     for queue in queues:
-        about = {"queue": queue, "device": _device(), "doing": doing, "seen_at": timezone.now()}
+        about: dict[str, object] = {"queue": queue, "device": _device(), "doing": doing, "seen_at": timezone.now()}
+        if queue == MODEL:
+            about |= {"warning": " ".join(slow_paths.values()), "files": worker_files.here()}
         if not Worker.objects.filter(name=f"{leases.me()}/{queue}").update(**about):
             Worker.objects.filter(seen_at__lt=timezone.now() - timedelta(days=1)).delete()
             Worker.objects.create(name=f"{leases.me()}/{queue}", **about)
         if not jobs and runner.available(queue):
-            wake(queue)
+            loop.wanted.set()
 
 
 def sign_off() -> None:

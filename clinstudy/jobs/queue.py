@@ -23,7 +23,7 @@ def enqueue(kind: str, study: Study | None = None, owner: Any = None, **params: 
 
 
 def wake(queue: str) -> None:
-    """A message that is lost costs only time: an idle worker that finds work in the database sends its own."""
+    """A message that is lost costs only time: an idle worker looks in the database every few seconds."""
     from kombu.exceptions import OperationalError
 
     from clinstudy.jobs.tasks import work

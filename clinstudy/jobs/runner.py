@@ -2,23 +2,26 @@
 
 import logging
 import time
+from functools import partial
 from typing import Any
 
-from django.db import InterfaceError, OperationalError, close_old_connections, connection
+from django.db import InterfaceError, OperationalError, close_old_connections, connection, transaction
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Coalesce, Now
 from django.utils.module_loading import import_string
 
 from analysis.errors import InputError
 from clinstudy.files import StorageError
-from clinstudy.jobs import leases
+from clinstudy.jobs import leases, worker_files
 from clinstudy.jobs.generation import has_work
 from clinstudy.jobs.kinds import KINDS
 from clinstudy.jobs.queue import end
 from clinstudy.models import Job
+from generation.notices import notices_to
 
 log = logging.getLogger(__name__)
 REPORT_SECONDS = 0.25
+MOST_NOTICES = 12
 
 # What this process is doing, outermost first. The heartbeat thread reads it.
 running: list[Job] = []
@@ -58,9 +61,13 @@ def available(queue: str, *, urgent_only: bool = False) -> list[Job]:
     shared = [name for name in kinds if KINDS[name].shared]
     free = Q(state=Job.State.QUEUED) | leases.lapsed() | Q(state=Job.State.RUNNING, kind__in=shared)
     jobs = Job.objects.filter(free, kind__in=kinds).select_related("study").order_by("id")
-    return sorted(
-        (job for job in jobs if job.kind not in shared or has_work(job)), key=lambda j: not KINDS[j.kind].urgent
-    )
+    return sorted(filter(_can_be_done_here, jobs), key=lambda job: not KINDS[job.kind].urgent)
+
+
+def _can_be_done_here(job: Job) -> bool:
+    if KINDS[job.kind].shared:
+        return has_work(job)
+    return all(name in worker_files.here() for name in job.params.get("worker_files", {}).values())
 
 
 def claim(queue: str, *, urgent_only: bool = False) -> Job | None:
@@ -87,7 +94,8 @@ def run(job: Job) -> None:
             raise InputError(
                 f"The worker died {leases.MAX_ATTEMPTS} times during this job, perhaps for lack of memory."
             )
-        result = import_string(kind.function)(job, Progress(job))
+        with notices_to(partial(_record_notice, job)):
+            result = import_string(kind.function)(job, Progress(job))
         if result is not None:  # None: other workers are still busy with their share
             _end(job, Job.State.DONE, result=result, error="")
     except Cancelled:
@@ -104,6 +112,14 @@ def run(job: Job) -> None:
         _end(job, Job.State.FAILED, error=f"{type(error).__name__}: {error}"[:1000])
     finally:
         running.pop()
+
+
+def _record_notice(job: Job, notice: str) -> None:
+    with transaction.atomic():  # Several workers may share the job.
+        row = Job.objects.filter(pk=job.pk)
+        known = row.select_for_update().values_list("worker_notices", flat=True).first() or []
+        if notice not in known:
+            row.update(worker_notices=[*known, notice][-MOST_NOTICES:])
 
 
 def _end(job: Job, state: str, **outcome: Any) -> None:

@@ -10,7 +10,7 @@ app.conf.update(
     worker_prefetch_multiplier=1,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
-    broker_heartbeat=0,  # a busy solo pool could not answer it
+    broker_heartbeat=0,  # a model that is loading can keep other threads waiting for a long time
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     broker_transport_options={"max_retries": 0, "socket_connect_timeout": 2},
@@ -29,6 +29,7 @@ if settings.BROKER_URL == "filesystem://":
 
 @app.task(name="clinstudy.work")
 def work(queue: str) -> None:
-    from clinstudy.jobs.runner import drain
+    """`queue` only routes the message. The worker looks at all of its queues."""
+    from clinstudy.jobs import loop  # The web tier sends this task, and never needs the runner.
 
-    drain(queue)
+    loop.wanted.set()

@@ -29,6 +29,7 @@ class Job(models.Model):
     total = models.PositiveIntegerField(default=0)
     result = models.JSONField(default=dict)
     error = models.TextField(blank=True)
+    worker_notices = models.JSONField(default=list)  # sentences, such as the disk that the job needs
     created_at = models.DateTimeField(auto_now_add=True)
     started_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
@@ -39,6 +40,8 @@ class Worker(models.Model):
     queue = models.CharField(max_length=10)
     device = models.CharField(max_length=200, blank=True)
     doing = models.CharField(max_length=200, blank=True)
+    warning = models.TextField(blank=True)  # that a model runs by a slower path here, and why
+    files = models.JSONField(default=list)  # the names in its folder of notes
     seen_at = models.DateTimeField()
 
 

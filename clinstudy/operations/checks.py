@@ -114,6 +114,16 @@ def workers() -> str:
     return f"Alive: {found}."
 
 
+def engine() -> str:
+    _require_tables()
+    if slow := live_workers().exclude(warning="").first():
+        raise Note(
+            f"On {slow.name.split(':')[0]}: {slow.warning}",
+            "Results are right, but slow. Mend the cause (Triton needs a C compiler), and restart that worker.",
+        )
+    return "No worker that is alive has had to leave the fast path."
+
+
 def own_worker() -> str:
     if not live_workers().filter(name__startswith=f"{socket.gethostname()}:").exists():
         raise Problem("No worker on this host has reported lately.", "Run `clinstudy worker`, and read its log.")
@@ -143,7 +153,10 @@ def gpu() -> str:
         )
     cards = _ask("nvidia-smi", "--query-gpu=name,memory.total", "--format=csv,noheader")
     _ask(sys.executable, "-c", "import torch; torch.ones(1, device='cuda').sum().item()")
-    return f"torch computes on {'; '.join(cards.splitlines())}."
+    found = f"torch computes on {'; '.join(cards.splitlines())}."
+    if not any(map(shutil.which, [os.environ["CC"]] if os.environ.get("CC") else ["gcc", "clang"])):
+        raise Note(f"{found} There is no C compiler, so generation will take a slower path.", "Install gcc.")
+    return found
 
 
 def _ask(*command: str) -> str:

@@ -66,9 +66,10 @@ def written(probe: Probe, writer: str, count: int, progress: reporting.Progress)
 
 def validated(probe: Probe, progress: reporting.Progress) -> dict[str, Any]:
     progress(LOADING, 0, 1)
-    model = station_for(probe.model).model
+    station = station_for(probe.model)
+    progress = station.exclusively(progress)
     progress(LOADING, 1, 1)
-    return drafts.fit_fields(build_probe(model, drafts.pairs_of(probe), probe.kind, progress))
+    return drafts.fit_fields(build_probe(station.model, drafts.pairs_of(probe), probe.kind, progress))
 
 
 def _draft(job: Job) -> Probe:

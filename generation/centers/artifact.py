@@ -89,22 +89,17 @@ class Centers:
             raise InputError(f"These concept centers were fitted for {self.model_id}, not for {other}. Fit new ones.")
 
     def recorder(self, model: "LoadedModel", probes: Sequence["Probe"] = ()) -> "Recorder":
-        import torch
-
+        """Loads the dictionaries, which may take gigabytes. An engine's cache makes way, and is then sized anew."""
         from generation.dictionaries import Dictionary
         from generation.engine import Recorder
 
         self.check_model(model)
-        return Recorder(
-            directions=torch.from_numpy(self.directions),
-            labels=self.labels,
-            peak_layer=self.peak_layer,
-            encoders={
-                layer: Dictionary.load(self.folder / dictionary_file(layer), model.device).encode
-                for layer in self.dictionary_layers
-            },
-            probes=probes,
-        )
+        model.spare_memory.reclaim()
+        encoders = {
+            layer: Dictionary.load(self.folder / dictionary_file(layer), model.device).encode
+            for layer in self.dictionary_layers
+        }
+        return Recorder(self.directions, self.labels, self.peak_layer, encoders, probes)
 
     def contrast_norm(self, layer: int) -> float:
         """The unit of a dose: the median, over labels, of the raw difference of means."""

@@ -10,6 +10,7 @@ from generation.checkpoints import first_line
 from generation.engine.plain import PlainRunner
 from generation.engine.runner import Runner
 from generation.models import LoadedModel
+from generation.notices import slow_paths
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +37,10 @@ def choose_path(model: LoadedModel, fault_of: Callable[[PathName], str]) -> Path
     """The first path in which `fault_of` finds nothing wrong. Each loaded model is checked once."""
     if model not in _chosen:
         _chosen[model] = _first_right_path(model, fault_of)
-        if warning := _chosen[model].warning:
-            log.warning("%s", warning)
+    slow_paths.pop(model.id, None)
+    if warning := _chosen[model].warning:
+        slow_paths[model.id] = warning
+        log.warning("%s", warning)
     return _chosen[model]
 
 

@@ -1,5 +1,6 @@
 """Reduce block outputs, on their device, to the few numbers that a trace keeps."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -57,17 +58,27 @@ class Recorder:
         probes: Sequence[Probe] = (),
     ) -> None:
         self.labels, self.peak_layer = tuple(labels), peak_layer
-        self.encoders, self.probes = dict(encoders or {}), tuple(probes)
+        self.encoders = dict(encoders or {})
         directions = torch.empty(0, 0, 0) if directions is None else torch.as_tensor(directions).detach().float()
         if directions.ndim != 3 or directions.shape[1] != len(self.labels):
             raise InputError(f"Directions of shape {tuple(directions.shape)} do not fit {len(self.labels)} labels.")
         self._units = torch.nn.functional.normalize(directions, dim=-1, eps=1e-30).mT.contiguous()
-        self._weights = [torch.as_tensor(probe.weight).detach().float() for probe in self.probes]
-        self._biases = np.array([probe.bias for probe in self.probes], np.float32)
+        self._set_probes(probes)
 
     @property
     def reads_states(self) -> bool:
         return bool(self.labels or self.encoders or self.probes)
+
+    def with_probes(self, probes: Sequence[Probe]) -> "Recorder":
+        """The same recorder with other probes. It shares the dictionaries, which may take gigabytes."""
+        other = copy.copy(self)
+        other._set_probes(probes)
+        return other
+
+    def _set_probes(self, probes: Sequence[Probe]) -> None:
+        self.probes = tuple(probes)
+        self._weights = [torch.as_tensor(probe.weight).detach().float() for probe in self.probes]
+        self._biases = np.array([probe.bias for probe in self.probes], np.float32)
 
     def check(self, model: LoadedModel) -> None:
         """Refuse a model that these tensors cannot have been made for."""

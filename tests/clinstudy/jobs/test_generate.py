@@ -8,57 +8,18 @@ from django.utils import timezone
 
 from analysis.errors import InputError
 from analysis.scores import dominance_by_token
-from analysis.traces import Trace
 from clinstudy import files
 from clinstudy.blinding.seal import build_manifest, obstacles, seal
 from clinstudy.jobs import generation, instruments, queue, runner, science
 from clinstudy.jobs.answering import with_role
-from clinstudy.jobs.centers import register
 from clinstudy.models import CenterSet, Job, Response
-from clinstudy.paths import FIXTURES
 from clinstudy.studies import drafts
-from clinstudy.studies.spec import parse_spec
-from generation.centers import FitSettings, fit_centers
 from generation.engine import Engine
 from tests.clinstudy import factories as make
+from tests.clinstudy.jobs.helpers import NOTES, generate, new_draft, stored, trace_of
 from tests.tiny_models import tiny_folder
 
 pytestmark = pytest.mark.django_db
-NOTES = FIXTURES / "demo" / "notes.jsonl"
-
-
-@pytest.fixture(scope="session")
-def fitted(tmp_path_factory):
-    return fit_centers(
-        NOTES, str(tiny_folder()), tmp_path_factory.mktemp("centers"), settings=FitSettings(max_tokens=24)
-    )
-
-
-@pytest.fixture
-def settings_of_model(fitted):
-    return {"id": str(tiny_folder()), "centers": register(fitted.folder).name, "max_tokens": 6, "token_ceiling": 20}
-
-
-def new_draft(model, slug="knee", prompts=("My knee hurts.", "My hip is stiff."), **spec):
-    study = drafts.create(slug, parse_spec({"cohort": {"chapter": "musculoskeletal"}, "model": model} | spec))
-    for number, prompt in enumerate(prompts):
-        study.cases.create(key=f"case-{number}", messages=[{"role": "user", "content": prompt}])
-    return study
-
-
-def generate(study):
-    job = generation.retry(study, make.ACTOR)
-    runner.drain("model")
-    job.refresh_from_db()
-    return job
-
-
-def stored(study):
-    return {(row.case.key, row.condition): row for row in generation.responses_of(study).select_related("case")}
-
-
-def trace_of(row):
-    return Trace.from_bytes(files.get(row.trace_key, row.trace_sha256))
 
 
 def test_every_case_is_answered_under_each_role_with_one_seed(settings_of_model, fitted):
