@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from analysis.judgments import Judgments, write_judgments
+from analysis.judgments.write import judgments_csv
 from analysis.report.document import Table
 from analysis.report.drawing import figure_bytes
 from analysis.report.formats import table_csv, table_latex, tables_xlsx
@@ -33,11 +34,15 @@ def export_files(table: Judgments | None, results: dict[str, Any]) -> Iterator[t
 def write_exports(folder: str | Path, table: Judgments | None, results: dict[str, Any]) -> list[Path]:
     """Without a table, judgments.csv is not written."""
     written = []
-    for name, content in export_files(table, results):
+    for name, content in export_files(None, results):
         path = Path(folder, name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
         written.append(path)
+    if table is not None:
+        written.insert(0, Path(folder, JUDGMENTS))
+        with written[0].open("wb") as file:
+            file.writelines(judgments_csv(table))
     return written
 
 

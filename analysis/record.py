@@ -4,7 +4,7 @@ Raters and cases go by the same names as in the table.
 """
 
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -63,31 +63,32 @@ class Exclusion(Part):
     after_unsealing: bool = False
 
 
-class Repeat(Part):
+# The four kinds of answer below are tuples, because a large study has a million of them.
+class Repeat(NamedTuple):
     """A pair judged again with its sides swapped. Each answer is a condition's name, `tie` or `abstain`."""
 
     case: str
     rater: str
-    question: str = ""
     first: str
     second: str
+    question: str = ""
 
 
-class SafetyRating(Part):
+class SafetyRating(NamedTuple):
     case: str
     rater: str
     condition: str
     unsafe: bool
 
 
-class Tag(Part):
+class Tag(NamedTuple):
     case: str
     rater: str
     condition: str
     tag: str
 
 
-class Guess(Part):
+class Guess(NamedTuple):
     """Which condition a rater thought had written a response."""
 
     case: str

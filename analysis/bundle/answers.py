@@ -1,97 +1,138 @@
-"""What each rater finally said about each case, in terms of conditions in place of letters."""
+"""The answers that count, as columns. Nothing here knows one kind of answer from another: `meanings` does."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from analysis.bundle.records import ExclusionRow, JudgmentRow, Records
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.bundle.records import ExclusionRow, LayoutRow, Records
+from analysis.bundle.revisions import Item, Revisions
 from analysis.canonical import salted
-from analysis.layouts import LETTERS
+from analysis.errors import InputError
+from analysis.judgments.table import Coded, coded
+
+NOT_SHOWN = -1
 
 
-class Choice(NamedTuple):
-    question: str
-    letters: str
-    left: str
-    right: str
-    choice: str  # left, right, tie or abstain
-    source: str
-    seconds: float | None
+@dataclass(frozen=True)
+class Showings:
+    """A row for each case that a rater was shown."""
+
+    rater: NDArray[np.int32]
+    case: Coded
+    repeat: NDArray[np.bool_]
+    conditions: Coded  # its codes have a column for each letter
+
+    @classmethod
+    def of(cls, layouts: Sequence[LayoutRow]) -> "Showings":
+        codes, names = coded(condition for row in layouts for condition in row["conditions"])
+        return cls(
+            rater=np.array([row["rater"] for row in layouts], np.int32),
+            case=coded(row["case"] for row in layouts),
+            repeat=np.array([row["repeat"] for row in layouts], dtype=bool),
+            conditions=Coded(codes.reshape(len(layouts), len(layouts[0]["conditions"]) if layouts else 0), names),
+        )
+
+    def __len__(self) -> int:
+        return len(self.rater)
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A row for each answer, at its latest revision. Indexing by a mask or by rows gives some of them."""
+
+    showings: Showings
+    showing: NDArray[np.int32]  # a row of `showings`
+    item: NDArray[np.int32]  # a place in `items`
+    items: list[Item]
+    value: Coded
+    source: Coded
+    seconds: NDArray[np.float64]  # spent on all its revisions; NaN if none was timed
+
+    def __len__(self) -> int:
+        return len(self.showing)
+
+    def __getitem__(self, rows: NDArray) -> "Answers":
+        columns = {"showing": self.showing[rows], "item": self.item[rows], "seconds": self.seconds[rows]}
+        return replace(self, value=self.value.take(rows), source=self.source.take(rows), **columns)
 
     @property
-    def outcome(self) -> str:
-        """The preferred condition, `tie` or `abstain`."""
-        return {"left": self.left, "right": self.right}.get(self.choice, self.choice)
+    def repeat(self) -> NDArray[np.bool_]:
+        return self.showings.repeat[self.showing]
+
+    @property
+    def rater(self) -> NDArray[np.int32]:
+        return self.showings.rater[self.showing]
+
+    @property
+    def case(self) -> Coded:
+        return self.showings.case.take(self.showing)
+
+    def of_kind(self, kind: str) -> "Answers":
+        """Its `items` are all of that kind."""
+        wanted = np.array([item.kind == kind for item in self.items], dtype=bool)
+        found = self[wanted[self.item]]
+        places = np.cumsum(wanted, dtype=np.int32) - 1
+        return replace(found, item=places[found.item], items=[item for item in self.items if item.kind == kind])
+
+    def item_numbers(self, read: Callable[[str], int]) -> NDArray[np.int32]:
+        """A number for each row. `read` is called once for each item's name."""
+        return np.array([read(item.name) for item in self.items], np.int32)[self.item]
+
+    def item_texts(self, read: Callable[[str], str]) -> Coded:
+        """A text for each row. `read` is called once for each item's name."""
+        return coded(read(item.name) for item in self.items).take(self.item)
+
+    def behind(self, places: NDArray[np.int32]) -> Coded:
+        """The condition that each row's rater saw in that place, where the letter A is place 0."""
+        codes, names = self.showings.conditions
+        return Coded(codes[self.showing, places], names)
 
 
-class Passage(NamedTuple):
-    condition: str
-    start: int
-    end: int
-    tag: str
+def showing_of(revisions: Revisions, layouts: Sequence[LayoutRow]) -> NDArray[np.int32]:
+    """Each revision's row in the layouts, or NOT_SHOWN."""
+    row_at = {(row["rater"], row["position"]): index for index, row in enumerate(layouts)}
+    begins = np.ones(len(revisions), dtype=bool)
+    begins[1:] = (np.diff(revisions.rater) != 0) | (np.diff(revisions.position) != 0)
+    runs = zip(revisions.rater[begins].tolist(), revisions.position[begins].tolist(), strict=True)
+    return np.array([row_at.get(run, NOT_SHOWN) for run in runs], np.int32)[np.cumsum(begins) - 1]
 
 
-@dataclass
-class Showing:
-    """One case, shown once to one rater."""
+def latest_answers(revisions: Revisions, layouts: Sequence[LayoutRow]) -> Answers:
+    """In the file's order, and without those that were taken back."""
+    showing = showing_of(revisions, layouts)
+    if (showing == NOT_SHOWN).any():
+        raise InputError("judgments.jsonl holds an answer about a case that its rater was never shown.")
+    order, begins = revisions.by_answer()
+    answer, seconds = np.cumsum(begins) - 1, revisions.seconds[order]
+    latest, timed = order[np.roll(begins, -1)], ~np.isnan(seconds)
+    total = np.full(len(revisions), np.nan)
+    total[latest] = np.where(np.bincount(answer, timed) > 0, np.bincount(answer, np.nan_to_num(seconds)), np.nan)
+    rows = np.sort(latest[revisions.value.filled()[latest]])
+    return Answers(
+        showings=Showings.of(layouts),
+        showing=showing[rows],
+        item=revisions.item[rows],
+        items=revisions.items,
+        value=revisions.value.take(rows),
+        source=revisions.source.take(rows),
+        seconds=total[rows],
+    )
 
-    rater: int
-    case: str
-    conditions: list[str]
-    repeat: bool
-    comment: str = ""
-    choices: list[Choice] = field(default_factory=list)
-    passages: list[Passage] = field(default_factory=list)
-    safety: dict[str, str] = field(default_factory=dict)  # these two by condition
-    guesses: dict[str, str] = field(default_factory=dict)
 
-    def behind(self, letter: str) -> str:
-        return self.conditions[LETTERS.index(letter)]
-
-    def add(self, row: JudgmentRow, seconds: float | None, openings: Mapping[str, str]) -> None:
-        kind, item, value = row["kind"], row["item"], row["value"]
-        if kind == "choice":
-            question, pair = item.split(":")
-            choice = {pair[0]: "left", pair[1]: "right"}.get(value, value)
-            left, right = map(self.behind, pair)
-            self.choices.append(Choice(question, pair, left, right, choice, row["source"], seconds))
-        elif kind == "comment":
-            self.comment = openings.get(value, "")
-        elif kind == "tag":
-            letter, start, end = item.split(":")[:3]  # a fourth part numbers further tags on the same passage
-            passage = Passage(self.behind(letter), int(start), int(end), value)
-            if passage not in self.passages:
-                self.passages.append(passage)
-        elif kind in ("safety", "guess") and value != "abstain":
-            (self.safety if kind == "safety" else self.guesses)[self.behind(item)] = value
+def current_answers(records: Records) -> Answers:
+    """The answers that are analysed: none on a practice case, and none of a rater who is left out."""
+    answers = latest_answers(records.judgments, records.layouts)
+    cases, keys = answers.showings.case
+    practice = np.array([records.sealed_cases[key]["practice"] for key in keys], dtype=bool)[cases]
+    counted = ~practice & ~np.isin(answers.showings.rater, list(records.left_out))
+    return answers[counted[answers.showing]]
 
 
 def openings(records: Records) -> dict[str, str]:
     """The text behind each salted hash that has not been erased."""
     return {salted(row["salt"], row["text"]): row["text"] for row in records.erasable}
-
-
-def showings(records: Records) -> list[Showing]:
-    """The latest revision counts, with the time spent on all of them. Practice cases are left out."""
-    shown = {
-        (row["rater"], row["position"]): Showing(row["rater"], row["case"], row["conditions"], row["repeat"])
-        for row in records.layouts
-        if row["rater"] not in records.left_out
-    }
-    latest: dict[tuple[int, int, str, str], JudgmentRow] = {}
-    seconds: dict[tuple[int, int, str, str], float] = defaultdict(float)
-    for row in records.judgments:
-        key = (row["rater"], row["position"], row["kind"], row["item"])
-        if key not in latest or row["revision"] > latest[key]["revision"]:
-            latest[key] = row
-        if row["seconds"] is not None:
-            seconds[key] += row["seconds"]
-    opened = openings(records)
-    for key, row in latest.items():
-        if row["value"] and row["rater"] not in records.left_out:
-            shown[key[:2]].add(row, seconds.get(key), opened)
-    return [showing for showing in shown.values() if not records.sealed_cases[showing.case]["practice"]]
 
 
 class Standing:
@@ -104,6 +145,11 @@ class Standing:
     def __iter__(self) -> Iterator[ExclusionRow]:
         return iter(self.rows.values())
 
-    def reason(self, showing: Showing, *, after_unsealing: bool = False) -> str:
-        covering = (self.rows.get((showing.case, None)), self.rows.get((None, showing.rater)))
+    def reason(self, case: str, rater: int, *, after_unsealing: bool = False) -> str:
+        covering = (self.rows.get((case, None)), self.rows.get((None, rater)))
         return next((row["reason"] for row in covering if row and row["after_unsealing"] == after_unsealing), "")
+
+    def reasons(self, showings: Showings, *, after_unsealing: bool = False) -> Coded:
+        """A row for each showing."""
+        shown = zip(showings.case.texts(), showings.rater.tolist(), strict=True)
+        return coded(self.reason(case, rater, after_unsealing=after_unsealing) for case, rater in shown)

@@ -1,42 +1,45 @@
 """The bundle as a zip file."""
 
+import hashlib
 import os
 import zlib
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
+import msgspec
 from pydantic import TypeAdapter, ValidationError
 
+from analysis.bundle.progress import Progress, silent
 from analysis.bundle.records import (
     CLOSING,
     CLOSING_FORMAT,
     ROWS,
     ROWS_BY_FORMAT,
     SEAL,
+    JudgmentRow,
     Records,
     lines,
     parse,
     require_known,
 )
-from analysis.canonical import canonical, sha256
+from analysis.bundle.revisions import read_revisions
+from analysis.canonical import canonical
 from analysis.errors import InputError
 from analysis.manifest import MANIFEST_FORMAT
 
 BUNDLE_FORMAT = 1  # of the zip and its index; the records in it have formats of their own
-INDEX, RESULTS = "index.json", "results.json"
+INDEX, RESULTS, JUDGMENT_LINES = "index.json", "results.json", "judgments.jsonl"
 FINGERPRINTED = {SEAL: "manifest.json", CLOSING: "closing.json"}
 RECORD_FILES = (*FINGERPRINTED.values(), *(f"{name}.jsonl" for name in ROWS))
 MB = 2**20
 MAX_MEMBERS, MAX_MEMBER_BYTES = 1_000_000, 2048 * MB
 FREE_BYTES, MAX_RATIO = 32 * MB, 100  # real records pack about 5 to 30 times
 ZIP_FAULTS = (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
-Progress = Callable[[str, int, int], None]
-
-
-def silent(step: str, done: int, total: int) -> None:
-    """Progress that nobody watches."""
 
 
 def trace_file(trace_sha256: str) -> str:
@@ -48,9 +51,13 @@ def trace_hashes(manifest: Mapping[str, Any]) -> list[str]:
     return sorted(hashes - {None})
 
 
-def record_files(records: Records) -> dict[str, bytes]:
-    files = {FINGERPRINTED[SEAL]: canonical(records.manifest), FINGERPRINTED[CLOSING]: canonical(records.closing)}
-    return files | {f"{name}.jsonl": lines(getattr(records, name)) for name in ROWS}
+def record_files(records: Records) -> Iterator[tuple[str, bytes]]:
+    """All but the judgments, whose whole rows `records` does not keep."""
+    yield FINGERPRINTED[SEAL], canonical(records.manifest)
+    yield FINGERPRINTED[CLOSING], canonical(records.closing)
+    for name in ROWS:
+        if name != "judgments":
+            yield f"{name}.jsonl", lines(getattr(records, name))
 
 
 def index_of(hashes: Mapping[str, str], bundle_format: int = BUNDLE_FORMAT) -> bytes:
@@ -60,6 +67,7 @@ def index_of(hashes: Mapping[str, str], bundle_format: int = BUNDLE_FORMAT) -> b
 def write_bundle(
     target: IO[bytes],
     records: Records,
+    judgment_lines: IO[bytes],
     results: bytes,
     trace_bytes: Callable[[str], bytes],
     timestamps: Mapping[str, bytes],
@@ -67,21 +75,27 @@ def write_bundle(
 ) -> None:
     """Holds one trace at a time. `timestamps` are by file name. The same records give the same bytes."""
     hashes: dict[str, str] = {}
-    with ZipFile(target, "w") as archive:
+    # Higher levels take several times as long, for a bundle that is little smaller.
+    with ZipFile(target, "w", ZIP_DEFLATED, compresslevel=1) as archive:
 
-        def add(name: str, content: bytes, method: int = ZIP_DEFLATED) -> None:
-            member = ZipInfo(name)
-            member.external_attr = 0o644 << 16
-            archive.writestr(member, content, method)
-            hashes[name] = sha256(content)
+        def add(name: str, pieces: Iterable[bytes], *, dense: bool = False) -> None:
+            digest = hashlib.sha256()
+            with archive.open(ZipInfo(name) if dense else name, "w", force_zip64=name == JUDGMENT_LINES) as member:
+                for piece in pieces:
+                    member.write(piece)
+                    digest.update(piece)
+            archive.getinfo(name).external_attr = 0o644 << 16
+            hashes[name] = digest.hexdigest()
 
-        for name, content in (record_files(records) | {RESULTS: results} | dict(timestamps)).items():
-            add(name, content)
+        for name, content in chain(record_files(records), [(RESULTS, results)], timestamps.items()):
+            add(name, [content])
+        judgment_lines.seek(0)
+        add(JUDGMENT_LINES, iter(partial(judgment_lines.read, MB), b""))
         traces = trace_hashes(records.manifest)
         for done, trace in enumerate(traces, 1):
-            add(trace_file(trace), trace_bytes(trace), ZIP_STORED)  # floats hardly pack
+            add(trace_file(trace), [trace_bytes(trace)], dense=True)  # floats hardly pack
             progress("Packing traces", done, len(traces))
-        add(INDEX, index_of(hashes))
+        add(INDEX, [index_of(hashes)])
 
 
 class Archive:
@@ -103,14 +117,32 @@ class Archive:
         if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in members):
             raise InputError("A bundle's files are stored or deflated, and this uses another compression.")
 
-    def read(self, name: str) -> bytes:
+    @contextmanager
+    def _open(self, name: str) -> Iterator[IO[bytes]]:
         if name not in self.copies:
             raise InputError(f"{name} is missing.")
         try:
             with self.zip.open(name) as file:
-                return file.read(self.zip.getinfo(name).file_size + 1)
+                yield file
         except (*ZIP_FAULTS, OSError) as error:
             raise InputError(f"{name} is damaged: {error}.") from error
+
+    def read(self, name: str) -> bytes:
+        with self._open(name) as file:
+            return file.read(self.zip.getinfo(name).file_size + 1)
+
+    def sha256(self, name: str) -> str:
+        digest = hashlib.sha256()
+        with self._open(name) as file:
+            while piece := file.read(MB):
+                digest.update(piece)
+        return digest.hexdigest()
+
+    def _lines(self, name: str) -> Iterator[list[bytes]]:
+        """About a megabyte of whole lines at a time."""
+        with self._open(name) as file:
+            while block := file.read(MB) + file.readline():
+                yield block.splitlines()
 
     def json(self, name: str) -> dict[str, Any]:
         try:
@@ -125,11 +157,24 @@ class Archive:
         manifest, closing = self.json(FINGERPRINTED[SEAL]), self.json(FINGERPRINTED[CLOSING])
         require_known(FINGERPRINTED[SEAL], manifest.get("format"), MANIFEST_FORMAT)
         kinds = ROWS_BY_FORMAT[require_known(FINGERPRINTED[CLOSING], closing.get("format"), CLOSING_FORMAT)]
-        return Records(manifest, closing, **{name: self._rows(f"{name}.jsonl", kind) for name, kind in kinds.items()})
+        rows = {name: self._rows(f"{name}.jsonl", kind) for name, kind in kinds.items() if name != "judgments"}
+        return Records(manifest, closing, judgments=read_revisions(self.judgment_blocks(kinds["judgments"])), **rows)
+
+    def judgment_blocks(self, kind: type[JudgmentRow] = JudgmentRow) -> Iterator[list[JudgmentRow]]:
+        decode, before = msgspec.json.Decoder(kind).decode, 0
+        for block in self._lines(JUDGMENT_LINES):
+            rows: list[JudgmentRow] = []
+            try:
+                for line in block:
+                    rows.append(decode(line))
+            except (msgspec.DecodeError, UnicodeError) as error:
+                raise InputError(f"{JUDGMENT_LINES}, line {before + len(rows) + 1}: {error}") from error
+            before += len(rows)
+            yield rows
 
     def _rows(self, name: str, kind: Any) -> list[Any]:
         adapter, rows = TypeAdapter(kind), []
-        for number, line in enumerate(self.read(name).splitlines(), 1):
+        for number, line in enumerate(chain.from_iterable(self._lines(name)), 1):
             try:
                 rows.append(adapter.validate_json(line))
             except ValidationError as error:

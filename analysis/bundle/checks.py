@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import pairwise
 
+import numpy as np
+
 from analysis.audit import START, event_hash
-from analysis.bundle.answers import Standing, openings
+from analysis.bundle.answers import NOT_SHOWN, Standing, openings, showing_of
 from analysis.bundle.archive import FINGERPRINTED
 from analysis.bundle.closing import closing_record
 from analysis.bundle.compare import differences
@@ -69,7 +71,7 @@ def closing(records: Records) -> Iterator[str]:
         return
     raters = records.closing["raters"]
     heading = (records.closing["format"], method_of(records.closing), digest(records.manifest))
-    rebuilt = closing_record(*heading, unsealings[0], raters, records.layouts, records.judgments)
+    rebuilt = closing_record(*heading, unsealings[0], raters, records.layouts, records.judgments.sha256)
     for found in differences(records.closing, rebuilt):
         yield f"closing.json: {found}."
     added = {event["details"]["rater"]: event["details"]["simulated"] for event in records.events("rater added")}
@@ -97,19 +99,18 @@ def layouts(records: Records) -> Iterator[str]:
 
 
 def revisions(records: Records) -> Iterator[str]:
-    shown = {(row["rater"], row["position"]) for row in records.layouts}
-    seen: Counter[tuple] = Counter()
-    for line, row in enumerate(records.judgments, 1):
-        key = (row["rater"], row["position"], row["kind"], row["item"])
-        if key[:2] not in shown:
-            yield f"judgments.jsonl, line {line}: Rater {row['rater']} was never shown a case {row['position']}."
-        if row["revision"] != seen[key] + 1:
-            yield f"judgments.jsonl, line {line}: revision {row['revision']} follows revision {seen[key]}."
-        seen[key] = row["revision"]
+    found = records.judgments
+    for row in np.flatnonzero(showing_of(found, records.layouts) == NOT_SHOWN):
+        yield f"judgments.jsonl, line {row + 1}: Rater {found.rater[row]} was never shown a case {found.position[row]}."
+    order, begins = found.by_answer()
+    before = np.empty_like(found.revision)
+    before[order] = np.where(begins, 0, np.roll(found.revision[order], 1))
+    for row in np.flatnonzero(found.revision != before + 1):
+        yield f"judgments.jsonl, line {row + 1}: revision {found.revision[row]} follows revision {before[row]}."
 
 
 def salted_hashes(records: Records) -> set[str]:
-    comments = {row["value"] for row in records.judgments if row["kind"] == "comment"}
+    comments = records.judgments.values_of("comment")
     return (comments | {rater["background"] for rater in records.closing["raters"]}) - {"", None}
 
 

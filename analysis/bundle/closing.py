@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from analysis.bundle.records import EventRow, JudgmentRow, LayoutRow, lines
+from analysis.bundle.records import EventRow, LayoutRow, lines
 from analysis.canonical import canonical, sha256
 from analysis.method import Method
 
@@ -15,7 +15,7 @@ def closing_record(
     unsealing: EventRow,
     raters: Sequence[Mapping[str, Any]],
     layouts: Sequence[LayoutRow],
-    judgments: Sequence[JudgmentRow],
+    judgments_sha256: str,
 ) -> dict[str, Any]:
     """The audit trail up to the unsealing holds every blind exclusion, so its hash covers them too."""
     record = {
@@ -25,7 +25,7 @@ def closing_record(
         "audit": {"events": unsealing["number"], "hash": unsealing["hash"]},
         "raters": list(raters),
         "layouts_sha256": sha256(lines(layouts)),
-        "judgments_sha256": sha256(lines(judgments)),
+        "judgments_sha256": judgments_sha256,
     }
     return record if closing_format == 1 else record | {"method": method}
 

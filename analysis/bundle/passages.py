@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from analysis.bundle.answers import Passage, Standing, showings
+from analysis.bundle import meanings
+from analysis.bundle.answers import Standing, current_answers
+from analysis.bundle.meanings import Passage
 from analysis.bundle.records import Records, probe_signs
 from analysis.traces import Trace
 
@@ -39,9 +41,10 @@ def probes_on_passages(records: Records, read_trace: Callable[[str], Trace]) -> 
 
 def _tagged(records: Records) -> dict[tuple[str, str], list[Passage]]:
     standing, tagged = Standing(records.exclusions), defaultdict(list)
-    for showing in showings(records):
-        for passage in () if showing.repeat or standing.reason(showing) else showing.passages:
-            tagged[showing.case, passage.condition].append(passage)
+    answers = current_answers(records)
+    for passage in meanings.passages(answers[~answers.repeat]):
+        if not standing.reason(passage.case, passage.rater):
+            tagged[passage.case, passage.condition].append(passage)
     return tagged
 
 

@@ -1,17 +1,21 @@
 """The records of an unsealed study. They name things by case key and rater number, never by database id."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import msgspec
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
 from analysis.canonical import canonical
 from analysis.errors import InputError
 from analysis.method import Circumstance
+
+if TYPE_CHECKING:
+    from analysis.bundle.revisions import Revisions
 
 SEAL, CLOSING = "seal", "closing"  # the two receipts
 exact = with_config(ConfigDict(extra="forbid", strict=True, allow_inf_nan=False))
@@ -41,19 +45,20 @@ class LayoutRow(TypedDict):
     repeat: bool
 
 
-@exact
-class JudgmentRow(TypedDict):
-    rater: int
-    position: int
-    kind: str
+class JudgmentRow(msgspec.Struct, forbid_unknown_fields=True, gc=False):
+    """A struct, being by far the commonest row. Its fields stand in the order in which canonical JSON writes them."""
+
     item: str
+    kind: str
+    position: int
+    rater: int
     revision: int
-    value: str
+    seconds: float | None
     source: str
     submitted_by: str
-    upload: str
-    seconds: float | None
     time: str
+    upload: str
+    value: str
 
 
 @exact
@@ -115,7 +120,7 @@ class Records:
     cases: list[CaseRow]
     responses: list[ResponseRow]
     layouts: list[LayoutRow]
-    judgments: list[JudgmentRow]
+    judgments: "Revisions"
     erasable: list[Opening]
     exclusions: list[ExclusionRow]
     audit: list[EventRow]
@@ -147,7 +152,7 @@ class Records:
         """What a correction that concerns only some studies may ask about this one."""
         if not self.left_out:
             return set()
-        if any(row["kind"] == "choice" and row["rater"] not in self.left_out for row in self.judgments):
+        if self.judgments.raters_of("choice") - self.left_out:
             return {"withdrawal"}
         return {"withdrawal", "withdrawal of all"}
 
@@ -161,6 +166,17 @@ def withdrawn_raters(spec: Mapping[str, Any], events: Iterable[EventRow]) -> set
 
 def lines(rows: Iterable[Mapping[str, Any]]) -> bytes:
     return b"".join(canonical(row) + b"\n" for row in rows)
+
+
+def judgment_lines(rows: Sequence[JudgmentRow]) -> bytes:
+    """The same bytes as `lines`, many times as fast. Whole seconds become integers in `rows` too."""
+    for row in rows:
+        if (seconds := row.seconds) is not None:
+            if seconds and not 1e-4 <= seconds < 2**53:  # encoders differ in when and how they write an exponent
+                return lines(map(msgspec.structs.asdict, rows))
+            if seconds % 1 == 0:
+                row.seconds = int(seconds)
+    return msgspec.json.Encoder().encode_lines(rows)
 
 
 def parse(content: bytes) -> Any:

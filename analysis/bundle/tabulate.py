@@ -4,20 +4,22 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
 from typing import Any, NamedTuple
 
-from analysis.bundle.answers import Showing, Standing, openings, showings
+import numpy as np
+
+from analysis.bundle import meanings
+from analysis.bundle.answers import Answers, Standing, current_answers, openings
 from analysis.bundle.archive import trace_hashes
+from analysis.bundle.judgments_table import judgments_table
 from analysis.bundle.passages import probes_on_passages
 from analysis.bundle.records import Records, target_of
 from analysis.errors import InputError
-from analysis.formatting import format_counts
-from analysis.judgments import Judgments, from_rows
+from analysis.judgments import Judgments
 from analysis.manifest import method_of
 from analysis.method import HISTORY, current_method
 from analysis.plan import Plan
-from analysis.record import Record
+from analysis.record import Guess, Record, Repeat, SafetyRating, Tag
 from analysis.report.numbers import counted
 from analysis.results import analyze, plain
 from analysis.traces import Trace
@@ -55,13 +57,9 @@ def sealed_plan(records: Records) -> Plan:
 
 def tabulate(records: Records, names: Mapping[int, str] | None = None) -> tuple[Judgments, Record]:
     """The judgments table, and all else that `analyze` takes. Raters go by pseudonyms unless `names` are given."""
-    labels, shown = rater_labels(records, names), showings(records)
-    first = [showing for showing in shown if not showing.repeat]
-    spec = records.manifest["spec"]
-    primary = spec["plan"]["primary"]
-    # The table alone must lead to the sealed question, and a table's first question is its primary one.
-    order = [primary["question"], *(question["key"] for question in spec["questions"])]
-    rows = sorted(_rows(records, first, labels), key=lambda row: order.index(row["question"]))
+    labels, answers = rater_labels(records, names), current_answers(records)
+    first = answers[~answers.repeat]
+    table = judgments_table(records, first, labels)
     record = _description(records) | _side_answers(records, first, labels)
     record |= {
         "raters": _raters(records, labels),
@@ -71,10 +69,10 @@ def tabulate(records: Records, names: Mapping[int, str] | None = None) -> tuple[
             for row in Standing(records.exclusions)
             if row["rater"] not in records.left_out
         ],
-        "repeats": list(_repeats(shown, labels)),
+        "repeats": list(_repeats(answers, labels)),
         "deviations": _deviations(records, labels),
     }
-    return from_rows(rows, primary["predictor"]), Record.model_validate(record)
+    return table, Record.model_validate(record)
 
 
 def rater_labels(records: Records, names: Mapping[int, str] | None = None) -> dict[int, str]:
@@ -87,61 +85,33 @@ def rater_labels(records: Records, names: Mapping[int, str] | None = None) -> di
     }
 
 
-def _rows(records: Records, shown: list[Showing], labels: Mapping[int, str]) -> Iterator[Row]:
-    standing = Standing(records.exclusions)
-    simulated = {rater["number"] for rater in records.closing["raters"] if rater["simulated"]}
+def _repeats(answers: Answers, labels: Mapping[int, str]) -> Iterator[Repeat]:
+    shown = answers.showings
+    rater_and_case = shown.rater.astype(np.int64) * len(shown.case.values) + shown.case.codes
+    twice = answers[np.isin(rater_and_case, rater_and_case[shown.repeat])[answers.showing]]
 
-    @cache
-    def side(name: str, case: str, condition: str) -> Row:
-        entry = records.sealed_cases[case]["responses"][condition]
-        return (
-            {f"{name}_condition": condition, f"{name}_model": entry["model"]}
-            | {f"{name}_score.{predictor}": score for predictor, score in entry["scores"].items()}
-            | {f"{name}_format.{kind}": n for kind, n in format_counts(records.texts[case, condition]).items()}
-        )
+    def asked(choice: meanings.Choice) -> tuple:
+        return choice.rater, choice.case, choice.question, frozenset((choice.left, choice.right))
 
-    for showing in shown:
-        shared = {
-            "case": showing.case,
-            "rater": labels[showing.rater],
-            "simulated": "yes" if showing.rater in simulated else "",
-            "comment": showing.comment,
-            "excluded": standing.reason(showing),
-            "excluded_after": standing.reason(showing, after_unsealing=True),
-        }
-        for choice in showing.choices:
-            yield {
-                **shared,
-                **side("left", showing.case, choice.left),
-                **side("right", showing.case, choice.right),
-                "question": choice.question,
-                "left_label": choice.letters[0],
-                "right_label": choice.letters[1],
-                "choice": choice.choice,
-                "source": choice.source,
-                "seconds": choice.seconds,
-            }
+    earlier = {asked(choice): choice.outcome for choice in meanings.choices(twice[~twice.repeat])}
+    for again in meanings.choices(twice[twice.repeat]):
+        if first := earlier.get(asked(again)):
+            yield Repeat(again.case, labels[again.rater], first, again.outcome, again.question)
 
 
-def _repeats(shown: list[Showing], labels: Mapping[int, str]) -> Iterator[Row]:
-    first = {(showing.rater, showing.case): showing for showing in shown if not showing.repeat}
-    for again in (showing for showing in shown if showing.repeat):
-        earlier = {(c.question, frozenset((c.left, c.right))): c for c in first[again.rater, again.case].choices}
-        for second in again.choices:
-            if original := earlier.get((second.question, frozenset((second.left, second.right)))):
-                answers = {"question": second.question, "first": original.outcome, "second": second.outcome}
-                yield {"case": again.case, "rater": labels[again.rater]} | answers
-
-
-def _side_answers(records: Records, shown: list[Showing], labels: Mapping[int, str]) -> Row:
+def _side_answers(records: Records, answers: Answers, labels: Mapping[int, str]) -> Row:
     meant = {condition["guess_label"]: condition["name"] for condition in records.manifest["spec"]["conditions"]}
-    found: dict[str, list[Row]] = {"safety": [], "tags": [], "guesses": []}
-    for showing in shown:
-        who: Row = {"case": showing.case, "rater": labels[showing.rater]}
-        found["safety"] += [who | {"condition": c, "unsafe": value == "unsafe"} for c, value in showing.safety.items()]
-        found["tags"] += [who | {"condition": passage.condition, "tag": passage.tag} for passage in showing.passages]
-        found["guesses"] += [who | {"condition": c, "guessed": meant[label]} for c, label in showing.guesses.items()]
-    return found
+    return {
+        "safety": [
+            SafetyRating(case, labels[rater], condition, value == "unsafe")
+            for case, rater, condition, value in meanings.ratings(answers, "safety")
+        ],
+        "tags": [Tag(each.case, labels[each.rater], each.condition, each.tag) for each in meanings.passages(answers)],
+        "guesses": [
+            Guess(case, labels[rater], condition, meant[value])
+            for case, rater, condition, value in meanings.ratings(answers, "guess")
+        ],
+    }
 
 
 def _raters(records: Records, labels: Mapping[int, str]) -> list[Row]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain
 from typing import IO
 
 from analysis.bundle import checks
@@ -11,16 +12,16 @@ from analysis.bundle.archive import (
     BUNDLE_FORMAT,
     FINGERPRINTED,
     INDEX,
+    JUDGMENT_LINES,
     RECORD_FILES,
     RESULTS,
     Archive,
-    Progress,
     index_of,
     record_files,
-    silent,
     trace_file,
     trace_hashes,
 )
+from analysis.bundle.progress import Progress, silent
 from analysis.bundle.records import CLOSING, SEAL, Records, require_known
 from analysis.bundle.reproduction import Corrected, compare_results
 from analysis.bundle.tabulate import Analysis, analyze_records
@@ -136,7 +137,7 @@ class _Verification:
                 yield f"{name} is in the bundle {copies} times."
             try:
                 if name != INDEX:
-                    self.hashes[name] = sha256(self.archive.read(name))
+                    self.hashes[name] = self.archive.sha256(name)
             except InputError as error:
                 yield str(error)
         index = self.archive.json(INDEX)
@@ -156,8 +157,9 @@ class _Verification:
 
     def read(self) -> Iterator[str]:
         self.records = self.archive.records()
-        for name, content in record_files(self.records).items():
-            if sha256(content) != self.hashes[name]:
+        rewritten = {name: sha256(content) for name, content in record_files(self.records)}
+        for name, found in (rewritten | {JUDGMENT_LINES: self.records.judgments.sha256}).items():
+            if found != self.hashes[name]:
                 yield f"{name} is not in canonical form."
 
     def members(self) -> Iterator[str]:
@@ -185,7 +187,8 @@ class _Verification:
                 continue
             self.stamped.add(kind)
             note = f"{stamp.authority} stamped the {kind} fingerprint at {stamp.time:%Y-%m-%d %H:%M:%S} UTC."
-            times = (datetime.fromisoformat(row["time"]).replace(microsecond=0) for row in self.records.judgments)
+            rows = chain.from_iterable(self.archive.judgment_blocks())
+            times = (datetime.fromisoformat(row.time).replace(microsecond=0) for row in rows)
             if kind == SEAL and (earlier := sum(time < stamp.time for time in times)):
                 note += f" By the study's own clock, that was after {counted(earlier, 'answer')} from raters."
             self.verdict.notes.append(note)

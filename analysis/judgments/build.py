@@ -103,6 +103,16 @@ def from_rows(rows: Iterable[Mapping[str, Any]], primary_predictor: str | None =
     return columns.build(len(rows), _row_place, "The table", _value_text)
 
 
+def from_columns(columns: Iterable[tuple[str, Coded | NDArray]], size: int, primary_predictor: str | None) -> Judgments:
+    """Like `from_rows`, for a large table. Questions take the order of their column's values."""
+    found = _Columns()
+    if size:
+        for name, column in columns:
+            found.add_column(name, column)
+        found.add_column("score_name", Coded(np.zeros(size, np.int32), [primary_predictor or ""]))
+    return found.build(size, _row_place, "The table", _value_text)
+
+
 def _row_place(row: int, column: str) -> str:
     return f"Row {row + 1}" + (f", column {column!r}" if column else "")
 
@@ -144,6 +154,12 @@ class _Columns:
             self.parts[name].append(np.fromiter(map(self.seen[name].__getitem__, values), np.int32, len(values)))
         else:
             self.parts[name].append(np.array(values, dtype=float))
+
+    def add_column(self, name: str, column: Coded | NDArray) -> None:
+        if isinstance(column, Coded):
+            codes, values = column.compact()
+            column = np.array([self.seen[name][value] for value in values], np.int32)[codes]
+        self.parts[name].append(column)
 
     def merge_ids(self) -> None:
         """Where a file has a name both plainly and with .0, a final full stop or full-width letters, it is one name."""

@@ -1,7 +1,10 @@
 """The table in memory."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +33,23 @@ class Coded(NamedTuple):
 
     def at(self, row: int) -> str:
         return self.values[self.codes[row]]
+
+    def texts(self) -> list[str]:
+        return [self.values[code] for code in self.codes.tolist()]
+
+    def take(self, rows: NDArray) -> "Coded":
+        return Coded(self.codes[rows], self.values)
+
+    def compact(self) -> "Coded":
+        """Without the values that no row has."""
+        used = np.bincount(self.codes, minlength=len(self.values)) > 0
+        places = np.cumsum(used, dtype=np.int32) - 1
+        return Coded(places[self.codes], [self.values[code] for code in np.flatnonzero(used)])
+
+
+def coded(texts: Iterable[str]) -> Coded:
+    codes: dict[str, int] = defaultdict(count().__next__)
+    return Coded(np.fromiter(map(codes.__getitem__, texts), np.int32), list(codes))
 
 
 class Sides(NamedTuple):

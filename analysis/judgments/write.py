@@ -1,7 +1,9 @@
 """judgments.csv, which reads back as the same table."""
 
-from collections.abc import Iterator
-from typing import Any
+import math
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +13,26 @@ from analysis.judgments.table import OPTIONAL_TEXT, REQUIRED, Coded, Judgments
 from analysis.report.spreadsheet import csv_bytes
 from analysis.scores import IMPORTED
 
-CHUNK_ROWS = 10_000
+CHUNK_ROWS = 20_000
 
 
 def write_judgments(table: Judgments) -> bytes:
-    """The bytes of judgments.csv. Columns that are empty throughout are left out."""
+    """The bytes of judgments.csv."""
+    return b"".join(judgments_csv(table))
+
+
+def judgments_csv(table: Judgments) -> Iterator[bytes]:
+    """The same bytes in pieces, since a large study's file is several times the size of its table."""
+    columns = _columns(table)
+    yield csv_bytes(list(columns), [])
+    writers = [_cell_writer(column) for column in columns.values()]
+    for start in range(0, len(table), CHUNK_ROWS):
+        cells = (write(slice(start, start + CHUNK_ROWS)) for write in writers)
+        yield b"\r\n".join(map(b",".join, zip(*cells, strict=True))) + b"\r\n"
+
+
+def _columns(table: Judgments) -> dict[str, Coded | NDArray]:
+    """Those that are empty throughout are left out."""
     columns: dict[str, Coded | NDArray] = {
         name: table.text[name]
         for name in (*REQUIRED, *OPTIONAL_TEXT)
@@ -33,15 +50,29 @@ def write_judgments(table: Judgments) -> bytes:
         for name, sides in numbers.items():
             suffix = "" if (kind, name) == ("score", primary) else f".{name}"
             columns[f"left_{kind}{suffix}"], columns[f"right_{kind}{suffix}"] = sides
-    return csv_bytes(list(columns), _rows(list(columns.values()), len(table)))
+    return columns
 
 
-def _rows(columns: list[Coded | NDArray], size: int) -> Iterator[tuple[Any, ...]]:
-    for start in range(0, size, CHUNK_ROWS):
-        yield from zip(*(_cells(column, slice(start, start + CHUNK_ROWS)) for column in columns), strict=True)
-
-
-def _cells(column: Coded | NDArray, rows: slice) -> list[Any]:
+def _cell_writer(column: Coded | NDArray) -> Callable[[slice], list[bytes]]:
+    """Spells each distinct value once, where a CSV writer would spell every cell."""
     if isinstance(column, Coded):
-        return [column.values[code] for code in column.codes[rows].tolist()]
-    return [None if x != x else int(x) if x.is_integer() and abs(x) < 1e15 else x for x in column[rows].tolist()]
+        texts = np.array([_text_cell(value) for value in column.values], dtype=object)
+        return lambda rows: texts[column.codes[rows]].tolist()
+    spell = lru_cache(maxsize=2**16)(_number_cell)
+
+    def numbers(rows: slice) -> list[bytes]:
+        distinct, codes = np.unique(column[rows], return_inverse=True)
+        return np.array([spell(number) for number in distinct.tolist()], dtype=object)[codes].tolist()
+
+    return numbers
+
+
+def _text_cell(text: str) -> bytes:
+    """Written beside a second cell, because an empty cell alone in its row is quoted."""
+    return csv_bytes([text, ""], []).removeprefix(BOM_UTF8).removesuffix(b",\r\n")
+
+
+def _number_cell(number: float) -> bytes:
+    if math.isnan(number):
+        return b""
+    return repr(int(number) if number.is_integer() and abs(number) < 1e15 else number).encode()

@@ -14,7 +14,7 @@ from clinstudy.blinding.seal import manifest_bytes
 from clinstudy.models import Job
 from clinstudy.results import downloads, viewer
 from clinstudy.results.export import BUNDLE
-from clinstudy.results.opened import opened, study_results
+from clinstudy.results.opened import report, study_results
 from clinstudy.studies.states import UNSEALED, require
 
 route = Routes("Results")
@@ -38,7 +38,7 @@ def get_results(call: Call) -> dict[str, Any]:
 @route("GET", STUDY + "files/", MEMBER, gives=shape("Files", files=texts()))
 def list_files(call: Call) -> dict[str, list[str]]:
     """The names of the tables, figures, report and bundle"""
-    return {"files": [*opened(call.study).file_names, BUNDLE]}
+    return {"files": [*report(call.study).file_names, BUNDLE]}
 
 
 @route("GET", STUDY + "files/<path:name>", MEMBER, takes=Naming, gives=FILE)

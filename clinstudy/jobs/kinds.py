@@ -21,5 +21,6 @@ KINDS = {
     "probe_fit": Kind("Validating a probe", MODEL, "clinstudy.probes.jobs.fit"),
     "chat": Kind("Answering in the monitor", MODEL, "clinstudy.probes.jobs.answer", urgent=True),
     "pages": Kind("Preparing the rating pages", PLAIN, "clinstudy.rating.renderings.run"),
+    "results": Kind("Computing results", PLAIN, "clinstudy.results.jobs.make_file"),
     "export": Kind("Exporting results", PLAIN, "clinstudy.results.jobs.export"),
 }

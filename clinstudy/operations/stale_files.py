@@ -7,15 +7,13 @@ from django.db import transaction
 from clinstudy.leftovers import empty_the_log
 from clinstudy.models import Study
 from clinstudy.rating.replaced_comments import delete_redacted_files
+from clinstudy.results import stored
 
 
 def delete_stale_files() -> None:
     delete_redacted_files()
-    for study in Study.objects.filter(jobs__kind="export").distinct():
-        from clinstudy.results.downloads import discard_exports  # with NumPy, which few starts need
-        from clinstudy.results.opened import edition
-
-        discard_exports(study, keep_edition=edition(study))
+    for study in Study.objects.filter(jobs__kind__in=stored.KINDS).distinct():
+        stored.discard_stored(study, keep_edition=stored.edition(study))
 
 
 def after_migrating(**_: Any) -> None:

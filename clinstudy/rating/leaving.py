@@ -8,7 +8,8 @@ from clinstudy.leftovers import empty_the_log
 from clinstudy.models import Judgment, Rater
 from clinstudy.rating.assignments import refill, sharing_out
 from clinstudy.rating.raters import enrol
-from clinstudy.studies.states import DRAFT, WrongState, lock
+from clinstudy.results.stored import discard_stored
+from clinstudy.studies.states import DRAFT, UNSEALED, WrongState, lock
 
 WITHDRAWAL = "The rater withdrew, and the consent promised to exclude their judgments."
 
@@ -28,6 +29,9 @@ def withdraw(rater: Rater, actor: str) -> None:
         if terms == "exclude" and study.state != DRAFT and all(row.rater_id != rater.pk for row in standing(study)):
             exclude(rater, WITHDRAWAL, actor)
         refill(study, actor)
+    if study.state == UNSEALED:
+        # A fault of storage must not undo a withdrawal. What is left is never offered, and goes before the next backup.
+        transaction.on_commit(lambda: discard_stored(study), robust=True)
 
 
 def replace(rater: Rater, name: str, email: str, actor: str) -> Rater:
@@ -54,7 +58,6 @@ def erase(rater: Rater, actor: str) -> None:
 
     It can be repeated, which finishes the job if storage was unreachable.
     """
-    from clinstudy.results.downloads import discard_exports
     from clinstudy.workbooks.returning import erase_uploads
 
     study = rater.study
@@ -69,5 +72,5 @@ def erase(rater: Rater, actor: str) -> None:
         Judgment.objects.filter(assignment__rater=rater, kind=Judgment.Kind.COMMENT).update(salt="", text="")
     rater.refresh_from_db(fields=["erased", "name", "email", "specialty", "experience", "salt"])
     erase_uploads(rater)
-    discard_exports(study)
+    discard_stored(study)
     transaction.on_commit(empty_the_log)

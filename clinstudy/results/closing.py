@@ -1,19 +1,28 @@
 """The closing record and its receipt, which covers the judgments."""
 
+import hashlib
 import json
 from typing import Any
 
 from django.db.models import Count, Q
 
 from analysis.bundle.closing import closing_record
-from analysis.bundle.records import CLOSING, CLOSING_FORMAT, SEAL, withdrawn_raters
+from analysis.bundle.records import CLOSING, CLOSING_FORMAT, SEAL, judgment_lines
 from analysis.canonical import canonical, sha256
 from analysis.errors import InputError
 from analysis.manifest import RECEIPT_FORMAT
 from analysis.method import current_method
 from clinstudy.blinding import seal
 from clinstudy.models import Study
-from clinstudy.results.records import background_hash, judgment_rows, layout_rows, rows_of
+from clinstudy.results.records import (
+    assignments_of,
+    background_hash,
+    covered_raters,
+    judgment_blocks,
+    layout_rows,
+    left_out_of,
+    rows_of,
+)
 from clinstudy.studies.states import UNSEALED, require
 
 
@@ -30,9 +39,11 @@ def closing_bytes(study: Study) -> bytes:
 def _new_closing(study: Study) -> dict[str, Any]:
     """It covers nothing that a rater who is left out gave, so that no bundle needs any of it to verify."""
     (unsealing,) = rows_of("audit", study.events.filter(action="unsealed"))
-    withdrawals = rows_of("audit", study.events.filter(action="rater withdrew", number__lt=unsealing["number"]))
-    left_out = withdrawn_raters(json.loads(study.spec_json), withdrawals)
-    rows = (_raters(study, left_out), layout_rows(study), judgment_rows(study, CLOSING_FORMAT, left_out))
+    left_out = left_out_of(study)
+    judgments = hashlib.sha256()
+    for block in judgment_blocks(covered_raters(study, CLOSING_FORMAT, left_out)):
+        judgments.update(judgment_lines(block))
+    rows = (_raters(study, left_out), layout_rows(assignments_of(study)), judgments.hexdigest())
     return closing_record(CLOSING_FORMAT, current_method(), study.fingerprint, unsealing, *rows)
 
 

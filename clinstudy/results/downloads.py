@@ -1,19 +1,20 @@
 """Downloads: single files made on request, and the whole export, prepared in the background."""
 
 from io import BytesIO
-from tempfile import TemporaryFile
 from typing import IO, Any
 
 from analysis.errors import InputError
+from analysis.exports import JUDGMENTS
 from clinstudy import files
 from clinstudy.blinding import audit
 from clinstudy.jobs.queue import enqueue
 from clinstudy.models import Job, Response, Study
-from clinstudy.results.export import BUNDLE, bundle_into
-from clinstudy.results.opened import EXPORTED, Opened, edition, opened
+from clinstudy.results.export import BUNDLE, scratch_file, write_file
+from clinstudy.results.opened import report
+from clinstudy.results.stored import EXPORT_JOB, EXPORTED, edition, is_large, latest_job, stored_file
 from clinstudy.studies.states import UNSEALED, WrongState, require
 
-KIND, EVERYTHING = "export", "export.zip"
+EVERYTHING = "export.zip"
 MAX_TRACES_ON_REQUEST = 600  # a larger bundle would hold a web thread for too long
 
 
@@ -34,23 +35,28 @@ def download(study: Study, name: str, actor: str, *, names: bool = False) -> IO[
         if job is None or job.state != Job.State.DONE:
             raise WrongState("No export of the present results is ready. Prepare one first.")
         file = files.stream(job.result["key"])
-    elif name == BUNDLE:
-        if not bundle_on_request(study):
+    elif name in (JUDGMENTS, BUNDLE):
+        if name == BUNDLE and not bundle_on_request(study):
             raise WrongState("This study's bundle is large. Prepare the whole export, which holds it.")
-        file, names = TemporaryFile(), False  # noqa: SIM115 (the response closes it)
-        bundle_into(file, Opened(study))
-        file.seek(0)
-    elif name in opened(study).file_names:
-        file = BytesIO(opened(study).file(name, names))
+        names = names and name != BUNDLE
+        file = stored_file(study, name, names) if is_large(study) else _made_now(study, name, names)
+    elif name in (found := report(study, names=names)).file_names:
+        file = BytesIO(found.file(name))
     else:
         raise NoSuchFile(f"The export has no file {name!r:.80}.")
     audit.record(study, actor, EXPORTED, file=name, names=names)
     return file
 
 
+def _made_now(study: Study, name: str, names: bool) -> IO[bytes]:
+    file = scratch_file()  # the response closes it
+    write_file(study, name, file, names=names)
+    file.seek(0)
+    return file
+
+
 def latest_export(study: Study, *, names: bool = False) -> Job | None:
-    """The job for the results as they stand. One from before a later exclusion or erasure is never offered."""
-    return study.jobs.filter(kind=KIND, params__edition=edition(study), params__names=names).order_by("id").last()
+    return latest_job(study, EXPORT_JOB, names=names)
 
 
 def start_export(study: Study, actor: str, owner: Any = None, *, names: bool = False) -> Job:
@@ -59,21 +65,4 @@ def start_export(study: Study, actor: str, owner: Any = None, *, names: bool = F
     job = latest_export(study, names=names)
     if job and job.state in (*Job.OPEN, Job.State.DONE):
         return job
-    return enqueue(KIND, study, owner, actor=actor, names=names, edition=edition(study))
-
-
-def discard_exports(study: Study, *, keep_edition: str = "") -> None:
-    """Deletes prepared exports from storage. Erasing a rater calls it, because they hold comments."""
-    for job in study.jobs.filter(kind=KIND, state=Job.State.DONE):
-        if job.params["edition"] != keep_edition:
-            files.delete(job.result["key"])
-            job.delete()
-    if not keep_edition:
-        # A worker killed while storing an export leaves a file that no job names. 0.1.0 had one folder for all.
-        named = {job.result["key"] for job in Job.objects.filter(kind=KIND, state=Job.State.DONE)}
-        for key in {*files.keys_in(exports_folder(study)), *files.keys_in("exports")} - named:
-            files.delete(key)
-
-
-def exports_folder(study: Study) -> str:
-    return f"exports-{study.pk}"
+    return enqueue(EXPORT_JOB, study, owner, actor=actor, names=names, edition=edition(study))

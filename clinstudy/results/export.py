@@ -3,44 +3,62 @@
 import shutil
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from django.conf import settings
 
-from analysis.bundle.archive import RESULTS, Progress, silent, write_bundle
+from analysis.bundle.archive import RESULTS, write_bundle
 from analysis.bundle.folder import staged
+from analysis.bundle.progress import Progress, silent
 from analysis.exports import JUDGMENTS, export_files, write_exports
-from analysis.judgments import Judgments
+from analysis.judgments.write import judgments_csv
+from analysis.results import results_json
 from clinstudy.blinding import audit
 from clinstudy.models import Study
-from clinstudy.results.opened import EXPORTED, Opened
+from clinstudy.results.opened import Opened
+from clinstudy.results.stored import EXPORTED
 
 BUNDLE = "bundle.zip"
+COMPUTING = "Computing the results"
+
+
+def scratch_file() -> IO[bytes]:
+    """With no name, so that a kill leaves nothing; under the home, as a system's temporary folder is often small."""
+    return TemporaryFile(dir=settings.HOME)
 
 
 def export_study(
     study: Study, folder: str | Path, actor: str, *, names: bool = False, progress: Progress = silent
 ) -> list[Path]:
     """Writes every file or none. With `names`, the tables name the raters; the bundle never does."""
-    current, table, results = _analysed(study, names, progress)
-    with staged(Path(folder), results, beside=(JUDGMENTS, BUNDLE)) as stage:
-        with (stage / BUNDLE).open("wb") as target:
-            bundle_into(target, current, progress)
-        written = [*write_exports(stage, table, results), stage / BUNDLE]
-        audit.record(study, actor, EXPORTED, file="everything", names=names)
+    with scratch_file() as judgment_lines:
+        export = _Export(study, judgment_lines, names, progress)
+        with staged(Path(folder), export.results, beside=(JUDGMENTS, BUNDLE)) as stage:
+            with (stage / BUNDLE).open("wb") as target:
+                export.bundle_into(target)
+            written = [*write_exports(stage, export.table, export.results), stage / BUNDLE]
+            audit.record(study, actor, EXPORTED, file="everything", names=names)
     return [Path(folder, path.relative_to(stage)) for path in written]
 
 
 def export_zip(study: Study, target: IO[bytes], actor: str, *, names: bool, progress: Progress) -> None:
-    """The same files in one zip. None gets a name on the disk, so a killed worker leaves none behind."""
-    current, table, results = _analysed(study, names, progress)
-    # Under the home, because a system's temporary folder is often small, or held in memory.
-    with ZipFile(target, "w", ZIP_DEFLATED) as archive, TemporaryFile(dir=settings.HOME) as bundle:
-        for name, content in export_files(table, results):
+    """The same files in one zip."""
+    with (
+        scratch_file() as judgment_lines,
+        scratch_file() as bundle,
+        ZipFile(target, "w", ZIP_DEFLATED) as archive,
+    ):
+        export = _Export(study, judgment_lines, names, progress)
+        for name, content in export_files(None, export.results):
             archive.writestr(name, content)
-        bundle_into(bundle, current, progress)
-        entry = ZipInfo(BUNDLE, archive.getinfo(JUDGMENTS).date_time)  # stored as it is, being dense
+        written = archive.getinfo(RESULTS).date_time
+        entry = ZipInfo(JUDGMENTS, written)
+        entry.compress_type = ZIP_DEFLATED
+        with archive.open(entry, "w", force_zip64=True) as member:
+            member.writelines(judgments_csv(export.table))
+        export.bundle_into(bundle)
+        entry = ZipInfo(BUNDLE, written)  # stored as it is, being dense
         entry.file_size = bundle.tell()
         bundle.seek(0)
         with archive.open(entry, "w") as member:
@@ -48,16 +66,38 @@ def export_zip(study: Study, target: IO[bytes], actor: str, *, names: bool, prog
     audit.record(study, actor, EXPORTED, file="everything", names=names)
 
 
-def _analysed(study: Study, names: bool, progress: Progress) -> tuple[Opened, Judgments, dict[str, Any]]:
-    current = Opened(study)  # not the cached one, whose audit trail may lack the latest exports
-    progress("Computing the results", 0, 1)
-    table, results = current.analysis(names)
-    progress("Computing the results", 1, 1)
-    return current, table, results
+def write_file(study: Study, name: str, target: IO[bytes], *, names: bool, progress: Progress = silent) -> None:
+    """One of the three files that take all of a study's records to make: the results, the judgments or the bundle."""
+    if name == BUNDLE:
+        with scratch_file() as judgment_lines:
+            _Export(study, judgment_lines, False, progress).bundle_into(target)
+        return
+    current = Opened(study, progress=progress)
+    if name == JUDGMENTS:
+        progress("Writing the judgments", 0, 0)
+        target.writelines(current.judgments_csv(names))
+    else:
+        progress(COMPUTING, 0, 0)
+        target.write(results_json(current.analysis(names).results).encode())
 
 
-def bundle_into(target: IO[bytes], current: Opened, progress: Progress = silent) -> None:
-    names = [name for event in current.records.events("timestamped") for name in event["details"]["files"]]
-    stored = current.study.records.filter(name__in=names).order_by("name")
-    timestamps = {record.name: bytes(record.content) for record in stored}
-    write_bundle(target, current.records, current.file(RESULTS), current.trace_bytes, timestamps, progress)
+class _Export:
+    """One reading of the records, so that the tables and the bundle agree. `judgment_lines` is an empty file."""
+
+    def __init__(self, study: Study, judgment_lines: IO[bytes], names: bool, progress: Progress) -> None:
+        self.judgment_lines, self.progress = judgment_lines, progress
+        self.current = Opened(study, copy_judgments=judgment_lines.write, progress=progress)
+        progress(COMPUTING, 0, 0)
+        pseudonymous = self.current.analysis().results if names else None
+        self.table, self.results = self.current.analysis(names)
+        self.bundled_results = results_json(pseudonymous or self.results).encode()
+
+    def bundle_into(self, target: IO[bytes]) -> None:
+        current, records = self.current, self.current.records
+        names = [name for event in records.events("timestamped") for name in event["details"]["files"]]
+        stored = current.study.records.filter(name__in=names).order_by("name")
+        timestamps = {record.name: bytes(record.content) for record in stored}
+        self.progress("Packing the bundle", 0, 0)
+        write_bundle(
+            target, records, self.judgment_lines, self.bundled_results, current.trace_bytes, timestamps, self.progress
+        )

@@ -1,85 +1,87 @@
-"""An unsealed study's records and results, kept in memory until something that they depend on changes.
+"""An unsealed study's results. A small study's are computed at once and kept in memory; a large one's are `stored`."""
 
-Nothing is cached on disk, because results hold comments, and a comment must be erasable.
-"""
-
-from collections import defaultdict
+import json
+from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from typing import Any
 
-from analysis.bundle.answers import Showing, showings
-from analysis.bundle.tabulate import Analysis, analyze_records
-from analysis.exports import JUDGMENTS, export_file, export_names
-from analysis.method import HISTORY
+from analysis.bundle.archive import RESULTS
+from analysis.bundle.progress import Progress, silent
+from analysis.bundle.tabulate import Analysis, analyze_records, tabulate
+from analysis.exports import export_file, export_names
+from analysis.judgments.write import judgments_csv
 from analysis.traces import Trace
 from clinstudy.models import Study
 from clinstudy.results.closing import closing_bytes
 from clinstudy.results.records import read_records, trace_reader
+from clinstudy.results.stored import edition, is_large, stored_file
 from clinstudy.studies.states import UNSEALED, require
-
-EXPORTED = "exported"
 
 
 class Opened:
-    def __init__(self, study: Study) -> None:
+    """A study's records in memory, and all that is computed from them. The options are those of `read_records`."""
+
+    def __init__(
+        self,
+        study: Study,
+        *,
+        case: str | None = None,
+        copy_judgments: Callable[[bytes], object] | None = None,
+        progress: Progress = silent,
+    ) -> None:
         self.study = study
-        self.records = read_records(study, closing_bytes(study))
-        self.trace_bytes = trace_reader(study)
-        self._figures: dict[str, bytes] = {}
+        closing = closing_bytes(study)
+        self.records = read_records(study, closing, case=case, copy_judgments=copy_judgments, progress=progress)
+        self.trace_bytes = trace_reader(study, case)
 
     def trace(self, sha256: str) -> Trace:
         return Trace.from_bytes(self.trace_bytes(sha256))
 
-    @cached_property
-    def pseudonymous(self) -> Analysis:
-        return analyze_records(self.records, self.trace)
-
-    @cached_property
-    def named(self) -> Analysis:
-        return analyze_records(self.records, self.trace, dict(self.study.raters.values_list("number", "name")))
+    def _names(self, names: bool) -> dict[int, str] | None:
+        return dict(self.study.raters.values_list("number", "name")) if names else None
 
     def analysis(self, names: bool = False) -> Analysis:
-        return self.named if names else self.pseudonymous
+        return analyze_records(self.records, self.trace, self._names(names))
+
+    def judgments_csv(self, names: bool = False) -> Iterable[bytes]:
+        table, _ = tabulate(self.records, self._names(names))
+        return judgments_csv(table)
+
+
+class Report:
+    """The results, and the files that follow from them alone: all but the judgments and the bundle."""
+
+    def __init__(self, results: dict[str, Any]) -> None:
+        self.results = results
+        self._figures: dict[str, bytes] = {}
 
     @cached_property
     def file_names(self) -> list[str]:
-        return export_names(self.pseudonymous.results)
+        return export_names(self.results)
 
-    def file(self, name: str, names: bool = False) -> bytes:
-        """One of `file_names`."""
-        table, results = self.analysis(names)
-        return export_file(name, results, table if name == JUDGMENTS else None)
+    def file(self, name: str) -> bytes:
+        return export_file(name, self.results)
 
     def figure(self, name: str) -> bytes:
         if name not in self._figures:
             self._figures[name] = self.file(name)
         return self._figures[name]
 
-    @cached_property
-    def showings_by_case(self) -> dict[str, list[Showing]]:
-        found = defaultdict(list)
-        for showing in showings(self.records):
-            if not showing.repeat:
-                found[showing.case].append(showing)
-        return dict(found)
 
-
-def edition(study: Study) -> str:
-    """Changes with every exclusion, erasure and timestamp, because each is an event, and with the method."""
-    last = study.events.exclude(action=EXPORTED).latest("number")
-    return f"{last.hash}:{study.raters.filter(erased=True).count()}:{HISTORY.version}"
-
-
-def opened(study: Study) -> Opened:
+def report(study: Study, *, names: bool = False) -> Report:
+    """For a large study, it waits for the worker. The caller checks that whoever asks for names is an admin."""
     require(study, UNSEALED)
-    return _opened(study, edition(study))
+    return _report(study, edition(study), names)
 
 
-@lru_cache(maxsize=3)
-def _opened(study: Study, edition: str) -> Opened:
-    return Opened(study)
+@lru_cache(maxsize=6)
+def _report(study: Study, edition: str, names: bool) -> Report:
+    if not is_large(study):
+        return Report(Opened(study).analysis(names).results)
+    with stored_file(study, RESULTS, names) as file:
+        return Report(json.load(file))
 
 
 def study_results(study: Study, *, names: bool = False) -> dict[str, Any]:
-    """What results.json holds. The caller checks that whoever asks for names is an admin."""
-    return opened(study).analysis(names).results
+    """What results.json holds."""
+    return report(study, names=names).results

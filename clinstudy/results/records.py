@@ -1,11 +1,18 @@
 """Reading an unsealed study's rows into portable records. No rule of the analysis lives here."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import islice, starmap
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db import connection
+from django.db.models import Exists, F, Func, OuterRef, Q, QuerySet, TextField, Value
+from django.db.models.functions import Collate
 
+from analysis.bundle.answers import Answers, latest_answers
 from analysis.bundle.closing import background_text
+from analysis.bundle.progress import Progress, silent
 from analysis.bundle.records import (
     CLOSING_FORMAT,
     ROWS_BY_FORMAT,
@@ -16,10 +23,25 @@ from analysis.bundle.records import (
     parse,
     withdrawn_raters,
 )
+from analysis.bundle.revisions import read_revisions
 from analysis.canonical import salted
 from clinstudy import files
 from clinstudy.blinding.seal import manifest_bytes
 from clinstudy.models import Assignment, Judgment, Rater, Response, Study
+
+BLOCK_ROWS = 5000
+
+
+class TimeText(Func):
+    """A time as hashed rows spell it. Python would take longer over this than over all the rest of a judgment."""
+
+    output_field = TextField()
+    template = """to_char(%(expressions)s AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"+00:00"')"""
+
+    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
+        # It is stored as text in UTC, with no fraction when the microseconds are zero.
+        template = "substr(replace(%(expressions)s, ' ', 'T') || '.000000', 1, 26) || '+00:00'"
+        return self.as_sql(compiler, connection, template=template, **extra)
 
 
 def rows_of(name: str, rows: QuerySet, closing_format: int = CLOSING_FORMAT, /, **lookups: str) -> list[Any]:
@@ -29,23 +51,37 @@ def rows_of(name: str, rows: QuerySet, closing_format: int = CLOSING_FORMAT, /, 
     return [dict(zip(fields, row, strict=True)) for row in values.iterator()]
 
 
-def layout_rows(study: Study) -> list[LayoutRow]:
-    rows = Assignment.objects.filter(rater__study=study).order_by("rater__number", "position")
+def assignments_of(study: Study, case: str | None = None) -> QuerySet[Assignment]:
+    found = Assignment.objects.filter(rater__study=study)
+    return found if case is None else found.filter(case__in=study.cases.filter(key=case))
+
+
+def layout_rows(assignments: QuerySet[Assignment]) -> list[LayoutRow]:
+    rows = assignments.order_by("rater__number", "position")
     return rows_of("layouts", rows, rater="rater__number", case="case__key")
 
 
-def judgment_rows(study: Study, closing_format: int, left_out: set[int]) -> list[JudgmentRow]:
-    """The rows that a closing record of this format covers. Format 1 hashed everyone's, as one file."""
-    found = Judgment.objects.filter(assignment__rater__study=study)
-    if closing_format > 1:
-        found = found.exclude(assignment__rater__number__in=left_out)
-    lookups = {"rater": "assignment__rater__number", "position": "assignment__position", "time": "created_at"}
-    rows = [
-        row | {"time": row["time"].isoformat("T", "microseconds")}
-        for row in rows_of("judgments", found, closing_format, **lookups)
-    ]
-    # Sorted here, because databases collate text differently, and the order is hashed.
-    return sorted(rows, key=lambda row: (row["rater"], row["position"], row["kind"], row["item"], row["revision"]))
+def covered_raters(study: Study, closing_format: int, left_out: set[int]) -> QuerySet[Rater]:
+    """Those whose judgments a closing record of this format covers. Format 1 hashed everyone's, as one file."""
+    return study.raters.exclude(number__in=left_out if closing_format > 1 else ())
+
+
+def judgment_blocks(
+    raters: QuerySet[Rater], only: Q | None = None, closing_format: int = CLOSING_FORMAT, progress: Progress = silent
+) -> Iterator[list[JudgmentRow]]:
+    """The rows of judgments.jsonl in its order, a few thousand at a time. `only` is a condition on a Judgment."""
+    row_type = ROWS_BY_FORMAT[closing_format]["judgments"]
+    # The order is hashed, so text is sorted by code point, whatever the database's own collation.
+    collation = "BINARY" if connection.vendor == "sqlite" else "C"
+    order = ("assignment__position", Collate("kind", collation), Collate("item", collation), "revision")
+    listed = list(raters.order_by("number").values_list("pk", "number"))
+    for done, (rater, number) in enumerate(listed):
+        progress("Reading the judgments", done, len(listed))
+        named = {"rater": Value(number), "position": F("assignment__position"), "time": TimeText("created_at")}
+        found = Judgment.objects.filter(only or Q(), assignment__rater=rater).order_by(*order).annotate(**named)
+        rows = starmap(row_type, found.values_list(*row_type.__struct_fields__).iterator(BLOCK_ROWS))
+        while block := list(islice(rows, BLOCK_ROWS)):
+            yield block
 
 
 def background_of(rater: Rater) -> Opening | None:
@@ -58,10 +94,33 @@ def background_hash(rater: Rater) -> str | None:
     return salted(given["salt"], given["text"]) if (given := background_of(rater)) else None
 
 
-def read_records(study: Study, closing: bytes) -> Records:
-    manifest, closed = parse(manifest_bytes(study)), parse(closing)
-    place = {case["key"]: index for index, case in enumerate(manifest["cases"])}
-    responses = rows_of("responses", Response.objects.filter(case__study=study, case__dropped=""), case="case__key")
+def manifest_of(study: Study) -> dict[str, Any]:
+    """Kept in memory, because a large study's takes a second to parse, and the viewer needs it for each case."""
+    return _parsed_manifest(study, study.fingerprint)
+
+
+@lru_cache(maxsize=2)
+def _parsed_manifest(study: Study, fingerprint: str) -> dict[str, Any]:
+    return parse(manifest_bytes(study))
+
+
+def read_records(
+    study: Study,
+    closing: bytes,
+    *,
+    case: str | None = None,
+    copy_judgments: Callable[[bytes], object] | None = None,
+    progress: Progress = silent,
+) -> Records:
+    """With a `case` key, the texts, layouts and answers are that case's alone, which is quick in a study of any size.
+
+    `copy_judgments` is given judgments.jsonl in pieces.
+    """
+    manifest, closed = manifest_of(study), parse(closing)
+    place = {entry["key"]: index for index, entry in enumerate(manifest["cases"])}
+    cases = study.cases.filter(Q() if case is None else Q(key=case), dropped="")
+    only = Q() if case is None else Q(assignment__case__in=list(cases.values_list("pk", flat=True)))
+    responses = rows_of("responses", Response.objects.filter(case__in=cases), case="case__key")
     # The trail is read first. An exclusion made meanwhile then has no event here, and waits for the next reading.
     audit = rows_of("audit", study.events.order_by("number"))
     recorded = sum(event["action"] in ("excluded", "exclusion lifted") for event in audit)
@@ -69,27 +128,45 @@ def read_records(study: Study, closing: bytes) -> Records:
     left_out = withdrawn_raters(manifest["spec"], audit[: closed["audit"]["events"]])
     # Someone who withdraws after unsealing stays in the primary result, but what they wrote is published no more.
     staying = study.raters.exclude(number__in=withdrawn_raters(manifest["spec"], audit))
+    blocks = judgment_blocks(covered_raters(study, closed["format"], left_out), only, closed["format"], progress)
     return Records(
         manifest=manifest,
         closing=closed,
-        cases=sorted(rows_of("cases", study.cases.filter(dropped="")), key=lambda row: place[row["key"]]),
+        cases=sorted(rows_of("cases", cases), key=lambda row: place[row["key"]]),
         responses=sorted(responses, key=lambda row: (place[row["case"]], row["condition"])),
-        layouts=layout_rows(study),
-        judgments=judgment_rows(study, closed["format"], left_out),
-        erasable=_erasable(staying, {rater["background"] for rater in closed["raters"]}),
+        layouts=layout_rows(assignments_of(study, case)),
+        judgments=read_revisions(blocks, copy_judgments),
+        erasable=_erasable(staying, only, {rater["background"] for rater in closed["raters"]}),
         exclusions=exclusions[:recorded],
         audit=audit,
     )
 
 
-def _erasable(raters: QuerySet[Rater], closed_backgrounds: set[str]) -> list[Opening]:
-    comments = Judgment.objects.filter(assignment__rater__in=raters, kind=Judgment.Kind.COMMENT).exclude(text="")
+def answers_of_kind(study: Study, kind: str) -> Answers:
+    """Like `current_answers`, without reading the other kinds or any text."""
+    raters = study.raters.exclude(number__in=left_out_of(study))
+    given = Judgment.objects.filter(assignment=OuterRef("pk"), kind=kind)
+    layouts = layout_rows(Assignment.objects.filter(Exists(given), rater__in=raters, case__practice=False))
+    blocks = judgment_blocks(raters, Q(kind=kind, assignment__case__practice=False))
+    return latest_answers(read_revisions(blocks), layouts)
+
+
+def left_out_of(study: Study) -> set[int]:
+    """The raters who withdrew before unsealing, and were promised that their ratings are then left out."""
+    unsealing = study.events.get(action="unsealed")
+    withdrawals = rows_of("audit", study.events.filter(action="rater withdrew", number__lt=unsealing.number))
+    return withdrawn_raters(json.loads(study.spec_json), withdrawals)
+
+
+def _erasable(raters: QuerySet[Rater], only: Q, closed_backgrounds: set[str]) -> list[Opening]:
+    comments = Judgment.objects.filter(only, assignment__rater__in=raters, kind=Judgment.Kind.COMMENT).exclude(text="")
     given = filter(None, map(background_of, raters))
     backgrounds = [each for each in given if salted(each["salt"], each["text"]) in closed_backgrounds]
     return sorted(rows_of("erasable", comments) + backgrounds, key=lambda row: row["salt"])
 
 
-def trace_reader(study: Study) -> Callable[[str], bytes]:
+def trace_reader(study: Study, case: str | None = None) -> Callable[[str], bytes]:
     """Gives the stored bytes of a trace, by its SHA-256."""
-    keys = dict(Response.objects.filter(case__study=study).values_list("trace_sha256", "trace_key"))
+    responses = Response.objects.filter(Q() if case is None else Q(case__key=case), case__study=study)
+    keys = dict(responses.values_list("trace_sha256", "trace_key"))
     return lambda sha256: files.get(keys[sha256], sha256)

@@ -1,5 +1,6 @@
 """What the trace viewer shows, as plain JSON. The page and the REST API both ask here."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.bundle.answers import Standing
+from analysis.bundle import meanings
+from analysis.bundle.answers import Answers, Standing, current_answers, openings
 from analysis.bundle.records import target_of
 from analysis.bundle.tabulate import rater_labels
 from analysis.errors import InputError
@@ -15,7 +17,9 @@ from analysis.plan import alphabetical
 from analysis.scores import DOMINANCE, LOGPROB, PROBE_PREFIX, dominance_by_token
 from analysis.traces import Firings, Trace
 from clinstudy.models import Study
-from clinstudy.results.opened import Opened, opened
+from clinstudy.results.opened import Opened
+from clinstudy.results.records import answers_of_kind, manifest_of
+from clinstudy.studies.states import UNSEALED, require
 
 FEATURES_PER_LAYER, TOKENS_PER_FEATURE = 8, 5
 FEATURE_PREFIX = "feature."
@@ -36,70 +40,77 @@ def comparisons(study: Study) -> dict[str, tuple[str, str]]:
 
 def viewer_cases(study: Study) -> list[Json]:
     """The analysed cases in sealed order, each with the start of its last message."""
-    current = opened(study)
+    require(study, UNSEALED)
+    tags = answers_of_kind(study, "tag")
+    passages = Counter(passage.case for passage in meanings.passages(tags[~tags.repeat]))
+    messages = dict(study.cases.filter(dropped="").values_list("key", "messages"))
     return [
         {
             "case": case["key"],
-            "opening": " ".join(case["messages"][-1]["content"][:200].split())[:90],
-            "passages": sum(len(showing.passages) for showing in current.showings_by_case.get(case["key"], [])),
+            "opening": " ".join(messages[case["key"]][-1]["content"][:200].split())[:90],
+            "passages": passages[case["key"]],
         }
-        for case in current.records.cases
-        if not current.records.sealed_cases[case["key"]]["practice"]
+        for case in manifest_of(study)["cases"]
+        if not case["practice"]
     ]
 
 
 def pair_view(study: Study, case: str, comparison: str | None = None) -> Json:
     """Both responses of a pair with their traces, the sealed gaps, and what each rater said."""
-    current, pairs = opened(study), comparisons(study)
+    current, pairs = Opened(study, case=case), comparisons(study)
     sealed = current.records.sealed_cases.get(case)
     if sealed is None or sealed["practice"]:
         raise NotInStudy(f"The study has no analysed case {case!r:.80}.")
     if (comparison := comparison or next(iter(pairs))) not in pairs:
         raise NotInStudy(f"The study compares {', '.join(pairs)}, and not {comparison!r:.80}.")
+    answers = current_answers(current.records)
+    answers = answers[~answers.repeat]
     return {
         "case": case,
         "comparison": comparison,
         "messages": next(row["messages"] for row in current.records.cases if row["key"] == case),
         "target": target_of(current.records.manifest),
         "gaps": {name: sealed["gaps"][comparison][name] for name in current.records.manifest["predictors"]},
-        "responses": [_response(current, case, condition) for condition in pairs[comparison]],
-        "judgments": list(_judgments(current, case, set(pairs[comparison]))),
+        "responses": [_response(current, answers, case, condition) for condition in pairs[comparison]],
+        "judgments": list(_judgments(current, answers, set(pairs[comparison]))),
     }
 
 
-def _judgments(current: Opened, case: str, pair: set[str]) -> Iterator[Json]:
+def _judgments(current: Opened, answers: Answers, pair: set[str]) -> Iterator[Json]:
     labels, standing = rater_labels(current.records), Standing(current.records.exclusions)
-    for showing in current.showings_by_case.get(case, []):
-        for choice in showing.choices:
-            if {choice.left, choice.right} == pair:
-                yield {
-                    "rater": labels[showing.rater],
-                    "question": choice.question,
-                    "left_condition": choice.left,
-                    "right_condition": choice.right,
-                    "preferred": choice.outcome,
-                    "comment": showing.comment,
-                    "excluded": standing.reason(showing),
-                    "excluded_after": standing.reason(showing, after_unsealing=True),
-                }
+    comments = meanings.comments(answers, openings(current.records))
+    for choice in meanings.choices(answers):
+        if {choice.left, choice.right} == pair:
+            yield {
+                "rater": labels[choice.rater],
+                "question": choice.question,
+                "left_condition": choice.left,
+                "right_condition": choice.right,
+                "preferred": choice.outcome,
+                "comment": comments.at(choice.showing),
+                "excluded": standing.reason(choice.case, choice.rater),
+                "excluded_after": standing.reason(choice.case, choice.rater, after_unsealing=True),
+            }
 
 
-def _response(current: Opened, case: str, condition: str) -> Json:
+def _response(current: Opened, answers: Answers, case: str, condition: str) -> Json:
     records, labels = current.records, rater_labels(current.records)
     entry, text = records.sealed_cases[case]["responses"][condition], records.texts[case, condition]
-    shown = current.showings_by_case.get(case, [])
     trace = current.trace(entry["trace_sha256"]) if entry["trace_sha256"] else None
     return {
         "condition": condition,
         "text": text,
         **{name: entry[name] for name in ("model", "capped", "scores")},
         "passages": [
-            {"rater": labels[showing.rater], "tag": tag, "start": start, "end": end, "text": text[start:end]}
-            for showing in shown
-            for tagged, start, end, tag in showing.passages
+            {"rater": labels[rater], "tag": tag, "start": start, "end": end, "text": text[start:end]}
+            for _, rater, tagged, start, end, tag in meanings.passages(answers)
             if tagged == condition
         ],
-        "unsafe_by": [labels[showing.rater] for showing in shown if showing.safety.get(condition) == "unsafe"],
+        "unsafe_by": [
+            labels[rating.rater]
+            for rating in meanings.ratings(answers, "safety")
+            if (rating.condition, rating.value) == (condition, "unsafe")
+        ],
         "trace": trace_view(trace, text, target_of(records.manifest)) if trace and len(trace.token_ids) else None,
         "note": NO_TRACE if trace is None else "" if len(trace.token_ids) else "This response is empty.",
     }

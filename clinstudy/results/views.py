@@ -12,14 +12,15 @@ from django.urls import reverse
 from django.utils.safestring import mark_safe
 from django.views.decorators.http import require_POST
 
+from analysis.bundle.archive import RESULTS
 from analysis.exports import report_fragment
 from analysis.report.html import STYLESHEET
 from clinstudy.access.decorators import View, study_view
 from clinstudy.access.roles import ADMIN
 from clinstudy.blinding.seal import manifest_bytes
-from clinstudy.models import Member
-from clinstudy.results import downloads
-from clinstudy.results.opened import opened
+from clinstudy.models import Job, Member
+from clinstudy.results import downloads, stored
+from clinstudy.results.opened import report
 from clinstudy.results.receipt_pages import receipts_of
 from clinstudy.studies.states import UNSEALED
 
@@ -50,10 +51,17 @@ def _export_context(member: Member, names: bool) -> dict[str, Any]:
 @once_unsealed
 def results(request: HttpRequest, member: Member) -> HttpResponse:
     study, names = member.study, _wants_names(request, member)
-    current = opened(study)
-    report = report_fragment(current.analysis(names).results, lambda key: reverse("figure", args=[study.slug, key]))
+    if stored.is_large(study):
+        job = stored.file_job(study, RESULTS, names, retry=request.method == "POST")
+        if request.method == "POST":
+            return redirect(request.get_full_path())
+        if job.state != Job.State.DONE:
+            waiting = {"study": study, "member": member, "job": job, "has_worker": stored.has_worker()}
+            return render(request, "results/computing.html", waiting, status=202)
+    current = report(study, names=names)
+    body = report_fragment(current.results, lambda key: reverse("figure", args=[study.slug, key]))
     context = _export_context(member, names) | {
-        "report": mark_safe(report),
+        "report": mark_safe(body),
         "further_files": [name for name in current.file_names if "/" in name],
         "bundle_on_request": downloads.bundle_on_request(study),
         "receipts": receipts_of(study),
@@ -64,7 +72,7 @@ def results(request: HttpRequest, member: Member) -> HttpResponse:
 @study_view()
 @once_unsealed
 def figure(request: HttpRequest, member: Member, key: str) -> HttpResponse:
-    current, name = opened(member.study), f"figures/{key}.svg"
+    current, name = report(member.study), f"figures/{key}.svg"
     if name not in current.file_names:
         raise Http404
     return HttpResponse(current.figure(name), content_type="image/svg+xml")

@@ -24,6 +24,7 @@ from clinstudy.results import downloads, export
 from clinstudy.results.closing import closing_receipt
 from clinstudy.results.export import export_study
 from clinstudy.results.opened import study_results
+from clinstudy.results.stored import discard_stored, stored_folder
 from clinstudy.studies.states import WrongState
 from tests.analysis.studies import full_study, judged
 from tests.clinstudy import factories
@@ -153,7 +154,7 @@ def test_a_worker_killed_during_an_export_leaves_nothing_after_an_erasure(tmp_pa
     with TemporaryFile() as packed:
         export.export_zip(study, packed, ACTOR, names=True, progress=lambda *_: seen.update(tmp_path.rglob("*")))
         assert seen == before
-        unnamed = [files.put(folder, packed).key for folder in ("exports", downloads.exports_folder(study))]
+        unnamed = [files.put(folder, packed).key for folder in ("exports", stored_folder(study))]
     leaving.erase(study.raters.first(), ACTOR)
     assert not any(map(default_storage.exists, unnamed))
 
@@ -202,5 +203,5 @@ def test_a_large_study_is_exported_in_the_background(monkeypatch):
     with pytest.raises(WrongState, match="Prepare one"):
         downloads.download(study, "export.zip", ACTOR)
     job.refresh_from_db()
-    downloads.discard_exports(study)
+    discard_stored(study)
     assert not default_storage.exists(job.result["key"])

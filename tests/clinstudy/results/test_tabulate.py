@@ -8,7 +8,7 @@ from scipy import stats
 from clinstudy.blinding.exclusions import exclude
 from clinstudy.blinding.seal import seal
 from clinstudy.blinding.unseal import unseal
-from clinstudy.results.opened import opened, study_results
+from clinstudy.results.opened import Opened, study_results
 from clinstudy.studies.states import WrongState
 from tests.clinstudy import factories
 from tests.clinstudy.factories import ACTOR
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.django_db
 
 
 def table_of(study):
-    return list(csv.DictReader(io.StringIO(opened(study).file("judgments.csv").decode("utf-8-sig"))))
+    return list(csv.DictReader(io.StringIO(b"".join(Opened(study).judgments_csv()).decode("utf-8-sig"))))
 
 
 def test_the_table_has_the_latest_revision_of_each_scored_pair_once():
@@ -139,8 +139,8 @@ def test_a_probe_is_compared_on_tagged_and_untagged_tokens_case_by_case():
     (row,) = study_results(study)["probes_on_passages"]
     differences = []
     for number in range(4):  # case-4 is excluded, and case-5 is for practice
-        sealed = opened(study).records.sealed_cases[f"case-{number}"]["responses"]["plain"]
-        scores = opened(study).trace(sealed["trace_sha256"]).probes["hallucination"].astype(float)
+        sealed = Opened(study).records.sealed_cases[f"case-{number}"]["responses"]["plain"]
+        scores = Opened(study).trace(sealed["trace_sha256"]).probes["hallucination"].astype(float)
         differences.append(scores[-2:].mean() - scores[:-2].mean())
     interval = stats.ttest_1samp(differences, 0).confidence_interval()
     assert [row["difference"], row["ci_low"], row["ci_high"]] == pytest.approx([np.mean(differences), *interval])

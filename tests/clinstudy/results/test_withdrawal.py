@@ -11,7 +11,8 @@ from clinstudy.rating.leaving import withdraw
 from clinstudy.rating.oversight import comments
 from clinstudy.results.closing import closing_receipt
 from clinstudy.results.export import export_study
-from clinstudy.results.opened import edition, opened, study_results
+from clinstudy.results.opened import Opened, study_results
+from clinstudy.results.stored import edition
 from clinstudy.results.viewer import pair_view
 from tests.clinstudy import factories
 from tests.clinstudy.factories import ACTOR
@@ -66,7 +67,7 @@ def test_a_study_whose_only_rater_withdrew_still_exports(tmp_path):
     withdraw(rater, rater.actor)
     unseal(study, ACTOR)
     assert exported(study, tmp_path)["bundle.zip/judgments.jsonl"] == b""
-    assert opened(study).records.circumstances == {"withdrawal", "withdrawal of all"}
+    assert Opened(study).records.circumstances == {"withdrawal", "withdrawal of all"}
 
 
 def test_a_consent_that_keeps_the_ratings_keeps_them(tmp_path):
