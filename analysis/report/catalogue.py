@@ -1,14 +1,16 @@
 """Each result table's title, columns and caption, by its key in the results."""
 
+from dataclasses import replace
+
+from analysis.report.document import BY_ROW, Table
 from analysis.report.document import Column as C
-from analysis.report.document import Table
 from analysis.stats.conduct import QUICK_SECONDS
 
 COMPARISON, RATER, CONDITION = C("comparison", "Comparison"), C("rater", "Rater"), C("condition", "Condition")
 N, CASES, TIES = C("n", "n", "whole"), C("cases", "Cases", "whole"), C("ties", "Ties", "whole")
-P_CASE, P_BINOMIAL = C("p_case", "p by case", "p"), C("p_binomial", "p binomial", "p")
+P_CASE, P_BINOMIAL = C("p_case", "p by case", "p"), C("p_binomial", "p by judgment (binomial)", "p")
 AGREE, AGREEMENT = C("agree", "Agree", "whole"), C("share", "Agreement", "percent", "ci")
-TESTS = [C("p_adjusted", "p adjusted", "p"), P_CASE, P_BINOMIAL]
+TESTS = [C("p_adjusted", "p allowing for the condition", "p"), P_CASE, P_BINOMIAL]
 RANKING = [
     C("rank", "Rank", "whole"), CONDITION, C("wins", "Wins", "whole"), C("losses", "Losses", "whole"), TIES,
     C("expected_score", "Expected points", "percent", "ci"), C("strength", "Log strength", "decimal", "strength"),
@@ -19,24 +21,38 @@ PREFERENCE = [
     C("share", "First's share", "percent", "ci"), P_CASE, P_BINOMIAL,
 ]  # fmt: skip
 FLOW = [C("step", "Step"), C("count", "Count", "whole"), C("reason", "Reason")]
-PLANNED = [C("count", "Count", "whole"), N, C("share", "Share", "percent", "ci"), C("p", "p", "p")]
-SIGNIFICANT = C("significant", "Significant", "yes_no")
+PLANNED = [
+    C("finding", "Finding"), C("meaning", "Measure"), C("estimate", "Estimate", BY_ROW, "estimate", "level"),
+    C("p_uncorrected", "p", "p"), C("p_holm", "p corrected for several tests", "p"), CASES,
+    *(replace(column, csv_only=True) for column in (
+        C("count", "Count", "whole"), N, C("share", "Share", "percent", "ci"), C("p", "p", "p"),
+        C("significant", "Significant", "yes_no"), C("measure", "Measure"), C("null", "Null", BY_ROW),
+    )),
+]  # fmt: skip
+BY_CASE = (
+    "The p by case allows for several judgments of one case. The p by judgment does not, so it runs too small, and is "
+    "here only to compare with published work."
+)
+WITHIN = (
+    "Within comparisons, chance agreement is worked out for each comparison apart, so raters get no credit for "
+    "knowing which condition usually wins. The textbook values pool all pairs, as most papers do."
+)
 
 # fmt: off
 _TABLES = [
     Table("summary", "Summary", [C("item", "Item"), C("text", "Result")], []),
     Table(
         "planned_tests", "Planned tests",
-        [C("role", "Test"), C("description", "Asks"), *PLANNED, C("p_holm", "p Holm", "p"), SIGNIFICANT], [],
-        "Count is the judgments that agree with the prediction or, for a preference, the wins of the condition named "
-        "first. A secondary test is judged by its p after Holm's correction.",
+        [C("role", "Test"), C("description", "Asks"), *PLANNED], [],
+        "The estimate is the quantity that was tested, with its 95% confidence interval unless another level is given. "
+        "Where a test is one of several, the finding rests on its p after Holm's correction.",
     ),
     Table(
         "agreement_by_gap", "Agreement by size of gap",
         [COMPARISON, C("stratum", "Gaps", "key"), C("threshold", "From gap", "significant"), AGREE, N, AGREEMENT,
          *TESTS], [],
-        "Only p adjusted shows prediction beyond the condition. The p by case allows for repeated judgments "
-        "of a case. The binomial p does not, so it runs too small, and is here to compare with published work.",
+        "The p allowing for the condition asks whether score and preference go together within each comparison. It "
+        f"does not test the agreement beside it, and may be small for either direction. {BY_CASE}",
     ),
     Table(
         "agreement_by_rater", "Agreement with each rater",
@@ -59,7 +75,10 @@ _TABLES = [
          C("difference", "Lead, in points", "points", "ci"), P_CASE], [],
         "Both are scored on the same judgments. The rival length picks the longer response.",
     ),
-    Table("preference", "Preferences of all raters", PREFERENCE, [], "First is the condition named first."),
+    Table(
+        "preference", "Preferences of all raters", [replace(each, csv_only=each is RATER) for each in PREFERENCE], [],
+        f"First is the condition named first, and its share leaves out ties. {BY_CASE}",
+    ),
     Table(
         "preference_by_rater", "Preferences of each rater", PREFERENCE, [],
         "Consensus counts a pair once, where two or more raters judged it and all chose alike.", folded=True,
@@ -74,19 +93,21 @@ _TABLES = [
     Table(
         "reliability", "All raters together",
         [COMPARISON, C("pairs", "Pairs", "whole"), C("raw", "Same choice", "percent"),
-         C("fleiss", "Fleiss' kappa", "decimal", "fleiss"),
-         C("krippendorff", "Krippendorff's alpha", "decimal", "krippendorff"),
-         C("gwet_ac1", "Gwet's AC1", "decimal", "gwet_ac1")], [],
+         C("fleiss", "Fleiss' kappa within comparisons", "decimal", "fleiss"),
+         C("fleiss_pooled", "Textbook kappa", "decimal"),
+         C("krippendorff", "Krippendorff's alpha within comparisons", "decimal", "krippendorff"),
+         C("krippendorff_pooled", "Textbook alpha", "decimal"),
+         C("gwet_ac1", "Gwet's AC1 within comparisons", "decimal", "gwet_ac1")], [],
         "On which condition won, or a tie. 0 is chance and 1 is perfect. Where one choice dominates, kappa and alpha "
-        "run low and AC1 runs high.",
+        f"run low and AC1 runs high. {WITHIN}",
     ),
     Table(
         "inter_rater", "Each two raters",
         [C("rater_a", "Rater"), C("rater_b", "With"), N, C("raw", "Same choice", "percent"),
-         C("kappa", "Cohen's kappa", "decimal", "ci"), C("kappa_by_letter", "By letter", "decimal"),
+         C("kappa", "Cohen's kappa within comparisons", "decimal", "ci"),
+         C("kappa_pooled", "Textbook kappa", "decimal"), C("kappa_by_letter", "Kappa by letter", "decimal"),
          C("opposite", "Opposite", "whole"), C("tie_vs_choice", "Tie against choice", "whole")], [],
-        "Kappa by letter pools the letters on screen, which overstates agreement. It is given only where two raters "
-        "saw the same letters.",
+        f"{WITHIN} Where two raters saw the same letters, kappa by letter pools those, which overstates agreement.",
     ),
     Table(
         "disagreement_summary", "Kinds of disagreement",
@@ -158,7 +179,7 @@ _TABLES = [
     ),
     Table(
         "sensitivity", "The primary test with and without the exclusions",
-        [C("exclusions", "Exclusions applied"), CASES, *PLANNED, SIGNIFICANT], [],
+        [C("exclusions", "Exclusions applied"), *PLANNED], [],
     ),
     Table("conditions", "Conditions", [C("name", "Condition"), C("model", "Model"), C("prompt", "System message"),
                                        C("steering", "Steering")], []),

@@ -25,25 +25,36 @@ KINDS = {
 }
 
 
+BY_ROW = "by_row"  # a column whose rows hold different quantities, and each name their own `kind`
+CaseFilter = Mapping[str, str | list[str]]  # the query that picks a result's cases
+
+
 @dataclass(frozen=True)
 class Column:
     key: str
     heading: str
     kind: str = "text"
     interval: str = ""  # "ci" shows the row's ci_low and ci_high beside the value
+    level: str = ""  # the field with the interval's level, where that need not be 95%
+    csv_only: bool = False
 
     @property
     def numeric(self) -> bool:
         return self.kind not in ("text", "key", "yes_no")
 
+    def kind_in(self, row: Mapping[str, Any]) -> Kind:
+        return KINDS[row["kind"] if self.kind == BY_ROW else self.kind]
+
     def value(self, row: Mapping[str, Any]) -> str:
-        return KINDS[self.kind].show(row.get(self.key))
+        return self.kind_in(row).show(row.get(self.key))
 
     def bounds(self, row: Mapping[str, Any]) -> str:
         if not self.interval or row.get(f"{self.interval}_low") is None:
             return ""
-        low, high = (KINDS[self.kind].show(row[f"{self.interval}_{end}"]) for end in ("low", "high"))
-        return f"({low.removesuffix('%')} to {high.removesuffix('%')})"
+        low, high = (self.kind_in(row).show(row[f"{self.interval}_{end}"]) for end in ("low", "high"))
+        level = numbers.level_words(row[self.level]) if self.level else "95%"
+        unusual = "" if level == "95%" else f"{level} CI "
+        return f"({unusual}{low.removesuffix('%')} to {high.removesuffix('%')})"
 
     def cell(self, row: Mapping[str, Any]) -> str:
         return f"{self.value(row)} {self.bounds(row)}".strip()
@@ -51,7 +62,10 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """A row's `note` explains its blanks. Each distinct note is shown once, under the table."""
+    """A row's `note` explains its blanks. Each distinct note is shown once, under the table.
+
+    A row's `link` is a CaseFilter. Only a page that can show the cases draws it.
+    """
 
     key: str
     title: str
@@ -65,14 +79,23 @@ class Table:
     def notes(self) -> list[str]:
         return list(dict.fromkeys(row["note"] for row in self.rows if row.get("note")))
 
+    @property
+    def shown_columns(self) -> list[Column]:
+        """For people to read, so without those that are blank throughout."""
+        filled = (each for each in self.columns if any(row.get(each.key) not in (None, "") for row in self.rows))
+        return [column for column in filled if not column.csv_only] or list(self.columns)
+
     def flat_columns(self) -> list[Column]:
         """One value a cell, for files that programs read."""
         flat = []
         for column in self.columns:
             flat.append(column)
             for end in ("low", "high") if column.interval else ():
-                flat.append(Column(f"{column.interval}_{end}", f"95% {end}", column.kind))
-        return flat + [Column("note", "Note")] * bool(self.notes)
+                heading = f"Interval {end}" if column.level else f"95% {end}"
+                flat.append(Column(f"{column.interval}_{end}", heading, column.kind, csv_only=column.csv_only))
+            if column.level:
+                flat.append(Column(column.level, "Interval's level", "percent"))
+        return [*flat, Column("note", "Note")] if self.notes else flat
 
 
 @dataclass(frozen=True)
@@ -83,6 +106,7 @@ class Figure:
     caption: str = ""
     size: tuple[float, float] = (7.0, 3.4)  # inches
     warning: str = ""
+    narrow: "Figure | None" = None  # shown in its place on a phone
 
 
 @dataclass(frozen=True)
@@ -90,7 +114,24 @@ class Bullets:
     items: Sequence[str]
 
 
-Block = str | Table | Figure | Bullets
+class Finding(NamedTuple):
+    sentence: str
+    clear: bool
+    link: CaseFilter
+
+
+@dataclass(frozen=True)
+class Findings:
+    title: str
+    findings: Sequence[Finding]
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+
+
+Block = str | Table | Figure | Bullets | Findings | Note
 
 
 @dataclass(frozen=True)
@@ -110,9 +151,18 @@ class Document:
     subtitle: str = ""
     warning: str = ""
     lead_label: str = ""
+    opening: Sequence[Block] = ()  # follows the lead, before the contents
+    files: Sequence[Block] = ()  # tables and figures that are exported even if the document does not show them
 
-    def tables(self) -> list[Table]:
-        return [replace(b, warning=self.warning) for s in self.sections for b in s.blocks if isinstance(b, Table)]
+    def tables(self, *, with_files: bool = False) -> list[Table]:
+        tables = {block.key: block for block in self._blocks(with_files) if isinstance(block, Table)}
+        return [replace(table, warning=self.warning) for table in tables.values()]
 
-    def figures(self) -> list[Figure]:
-        return [replace(b, warning=self.warning) for s in self.sections for b in s.blocks if isinstance(b, Figure)]
+    def figures(self, *, with_files: bool = False) -> list[Figure]:
+        wide = [block for block in self._blocks(with_files) if isinstance(block, Figure)]
+        figures = {each.key: each for figure in wide for each in (figure, figure.narrow) if each}
+        return [replace(figure, warning=self.warning) for figure in figures.values()]
+
+    def _blocks(self, with_files: bool) -> list[Block]:
+        shown = [*self.opening, *(block for section in self.sections for block in section.blocks)]
+        return [*shown, *self.files] if with_files else shown

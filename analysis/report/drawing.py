@@ -37,9 +37,11 @@ def figure_bytes(figure: Figure, file_format: str) -> bytes:
     stream = io.BytesIO()
     with _one_at_a_time, matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        canvas = matplotlib.figure.Figure(figure.size, layout="constrained")
+        width, height = figure.size
+        warning = textwrap.wrap(figure.warning, int(15 * width))
+        canvas = matplotlib.figure.Figure((width, height + 0.17 * len(warning)), layout="constrained")
         figure.draw(canvas)
-        if figure.warning:
-            canvas.supxlabel(textwrap.fill(figure.warning, 110), fontsize=8, color=CONTRAST)
+        if warning:
+            canvas.supxlabel("\n".join(warning), fontsize=8, color=CONTRAST)
         canvas.savefig(stream, format=file_format, metadata=METADATA.get(file_format))
     return stream.getvalue()

@@ -7,31 +7,50 @@ from analysis.scores import DOMINANCE
 
 MISSING = "not recorded"
 STATISTICS = (
-    "Statistics. Excluded judgments and abstentions leave every statistic. Ties leave the sign tests, and stay in the "
-    "agreement coefficients and the ranking. The case is the unit of every test but the binomial: a test flips the "
-    "sign of each case's total. The adjusted test first centres gaps and votes within each comparison. Proportions "
-    "have Wilson intervals at the effective sample size that clustering by case leaves, and other intervals resample "
-    "whole cases. The results speak about new cases judged by these raters, and not about other raters."
+    "Statistics. Excluded judgments and abstentions leave every statistic. Ties are left out of shares and their "
+    "tests, and stay in the agreement coefficients and the ranking. The case-level test is a permutation test that "
+    "flips the sign of each case's total, so several judgments of one case never count as independent. A tested "
+    "estimate's confidence interval holds the values that its test does not reject. For a share it is widened to "
+    "Wilson's interval, at the sample size that clustering by case leaves, unless that would contradict the test. "
+    "Other shares have that Wilson interval, and other intervals resample whole cases."
 )
+PREDICTION = (
+    "The test that allows for the condition first centres gaps and votes within each comparison. Its estimate is the "
+    "slope of a pair's net votes on its gap, per standard deviation of the gap."
+)
+AGREEMENT = (
+    "Kappa and alpha take chance agreement from within each comparison, and the textbook values, which pool all "
+    "pairs, stand beside them."
+)
+SCOPE = "The results speak about new cases judged by these raters, and not about other raters."
 
 
 def methods(results: dict[str, Any]) -> list[str]:
     """What the CHART and TRIPOD-LLM checklists ask for."""
     study = results["study"]
-    plan = " ".join(results["plan_sentences"])
+    analysis = [f"Analysis plan. {' '.join(results['plan_sentences'])}"] if results["plan_sentences"] else []
+    analysis.append(_statistics(results))
     if not study["fingerprint"]:
         source = (
             "These results come from a judgments table alone, which does not record the model, the prompts, the "
             "blinding, the raters' backgrounds or a registration."
         )
-        return [source, *[f"Analysis plan. {plan}"] * bool(plan), STATISTICS]
+        return [source, *analysis]
     registration = (
         f"Registration and ethics. Fingerprint: {study['fingerprint']}. Sealed: {study['sealed_at'] or MISSING}. "
         f"Unsealed: {study['unsealed_at'] or MISSING}. Registration: {study['registration'] or MISSING}. "
         f"Ethics reference: {study['ethics_reference'] or MISSING}."
     )
-    parts = [_design(results), _cases(results), _responses(results), _raters(results)]
-    return [*parts, f"Analysis plan. {plan}", STATISTICS, registration]
+    return [_design(results), _cases(results), _responses(results), _raters(results), *analysis, registration]
+
+
+def _statistics(results: dict[str, Any]) -> str:
+    sentences = [STATISTICS]
+    if results["predictor"] or results["other_predictors"]:
+        sentences.append(PREDICTION)
+    if results["reliability"]:
+        sentences.append(AGREEMENT)
+    return " ".join([*sentences, SCOPE])
 
 
 def _design(results: dict[str, Any]) -> str:

@@ -46,5 +46,9 @@ def p_statement(value: float) -> str:
     return f"p < {shown[1:]}" if shown.startswith("<") else f"p = {shown}"
 
 
+def level_words(level: float) -> str:
+    return f"{round(100 * level, 2):g}%"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

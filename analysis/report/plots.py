@@ -1,4 +1,4 @@
-"""The three figures of a study."""
+"""The figures of one question. `names` holds each condition's label."""
 
 from functools import partial
 from typing import Any
@@ -19,24 +19,20 @@ def agreement_figure(key: str, curve: Rows, predictor: str) -> Figure:
     return Figure(key, f"How often {predictor} picks the preferred response", partial(_agreement, curve), caption)
 
 
-def preference_figure(key: str, pooled: Rows) -> Figure:
+def preference_figure(key: str, pooled: Rows, names: dict[str, str]) -> Figure:
     shown = sorted(pooled, key=lambda row: -row["n"])[:MAX_BARS] if len(pooled) > MAX_BARS else pooled
     caption = "Judgments by all raters, with ties in grey."
-    caption += f" These are the {MAX_BARS} comparisons with the most judgments." * (len(pooled) > MAX_BARS)
+    if len(pooled) > MAX_BARS:
+        caption += f" These are the {MAX_BARS} comparisons with the most judgments."
     return Figure(
-        key, "Which condition was preferred", partial(_preference, shown), caption, (7, 1 + 0.45 * len(shown))
+        key, "Which condition was preferred", partial(_preference, shown, names), caption, (7, 1 + 0.45 * len(shown))
     )
 
 
-def ranking_figure(key: str, plain: Rows, adjusted: Rows) -> Figure:
+def ranking_figure(key: str, plain: Rows, adjusted: Rows, names: dict[str, str]) -> Figure:
     caption = "The points a condition is expected to take from the others, a tie as half. Bars are 95% intervals."
     height = 1.3 + len(plain) * (0.45 if len(plain) < 10 else 0.25)
-    return Figure(key, "Ranking of the conditions", partial(_ranking, plain, adjusted), caption, (7, height))
-
-
-def _short(name: str) -> str:
-    name = " ".join("".join(c if c.isprintable() else " " for c in name).split())
-    return name if len(name) <= 26 else f"{name[:14]}…{name[-11:]}"
+    return Figure(key, "Ranking of the conditions", partial(_ranking, plain, adjusted, names), caption, (7, height))
 
 
 def _as_percent(axis: Any) -> None:
@@ -57,7 +53,7 @@ def _agreement(curve: Rows, canvas: Any) -> None:
     _as_percent(axes.yaxis)
 
 
-def _preference(rows: Rows, canvas: Any) -> None:
+def _preference(rows: Rows, names: dict[str, str], canvas: Any) -> None:
     axes = canvas.subplots()
     for y, row in enumerate(rows):
         start = 0.0
@@ -73,14 +69,14 @@ def _preference(rows: Rows, canvas: Any) -> None:
             start += width
     opposite = axes.twinx()
     for side, field, colour in ((axes, "first", ACCENT), (opposite, "second", CONTRAST)):
-        side.set_yticks(range(len(rows)), [_short(row[field]) for row in rows], color=colour)
+        side.set_yticks(range(len(rows)), [names[row[field]] for row in rows], color=colour)
         side.set(xlim=(0, 1), ylim=(len(rows) - 0.45, -0.55))
         side.tick_params(axis="y", length=0)
         side.spines["left"].set_visible(False)
     _as_percent(axes.xaxis)
 
 
-def _ranking(plain: Rows, adjusted: Rows, canvas: Any) -> None:
+def _ranking(plain: Rows, adjusted: Rows, names: dict[str, str], canvas: Any) -> None:
     axes = canvas.subplots()
     axes.axvline(0.5, color=MUTED, linestyle="--", linewidth=0.9)
     place = {row["condition"]: y for y, row in enumerate(plain)}
@@ -92,7 +88,7 @@ def _ranking(plain: Rows, adjusted: Rows, canvas: Any) -> None:
         for y, row in zip(heights, rows, strict=True):
             if row["ci_low"] is not None:
                 axes.hlines(y, row["ci_low"], row["ci_high"], color=colour, alpha=0.35, linewidth=3)
-    axes.set_yticks(range(len(plain)), list(map(_short, place)))
+    axes.set_yticks(range(len(plain)), [names[name] for name in place])
     axes.set(xlim=(0, 1), ylim=(len(plain) - 0.5, -0.5), xlabel="Expected share of points")
     _as_percent(axes.xaxis)
     if adjusted:

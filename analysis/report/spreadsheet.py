@@ -12,15 +12,23 @@ from typing import Any, NamedTuple
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 MAX_SHEET_ROWS = 1_000_000
+MAX_CELL = 32_767  # Excel's limit, in UTF-16 units
+CUT = " … [cut to fit the cell: the table's CSV file has the whole text]"
+TALLEST = 27  # lines that a row can show
+HIDDEN = "The text goes on below what the row can show. Select the cell, and read it in the formula bar."
 WIDEST = 60  # characters in a column, before its text wraps
+
+
+class Number(NamedTuple):
+    value: float | None
+    format: str
 
 
 class Sheet(NamedTuple):
     name: str
     title: str
     headings: Sequence[str]
-    rows: Sequence[Sequence[Any]]
-    formats: Sequence[str]
+    rows: Sequence[Sequence[str | Number]]
     notes: Sequence[str]
 
 
@@ -54,37 +62,57 @@ def xlsx_bytes(sheets: Iterable[Sheet]) -> bytes:
 
 def _fill(page: Any, sheet: Sheet) -> None:
     from openpyxl.cell import WriteOnlyCell
+    from openpyxl.comments import Comment
     from openpyxl.styles import Alignment, Font, PatternFill
     from openpyxl.utils import get_column_letter
 
     def cell(value: Any, **style: Any) -> Any:
-        made = WriteOnlyCell(page, _NOT_XML.sub("\ufffd", value) if isinstance(value, str) else value)
+        made = WriteOnlyCell(page, _fitted(value) if isinstance(value, str) else value)
         if isinstance(value, str):
             made.data_type = "s"
+            if _lines(value) > TALLEST:
+                made.comment = Comment(HIDDEN, "clinstudy")
         for name, setting in style.items():
             setattr(made, name, setting)
         return made
 
     for index, heading in enumerate(sheet.headings):
-        texts = [len(row[index]) for row in sheet.rows if isinstance(row[index], str)]
+        texts = [len(text) for row in sheet.rows if isinstance(text := row[index], str)]
         page.column_dimensions[get_column_letter(index + 1)].width = min(WIDEST, max(9, len(heading), *texts)) + 3
     page.freeze_panes = "A3"
     page.page_setup.orientation, page.page_setup.fitToHeight = "landscape", 0
     page.sheet_properties.pageSetUpPr.fitToPage = True
     font = partial(Font, name="Calibri", size=11)
-    aligned = [Alignment("left" if f == "@" else "right", "top", wrap_text=f == "@") for f in sheet.formats]
+    as_text, as_number = Alignment("left", "top", wrap_text=True), Alignment("right", "top")
+    aligned = [as_text if isinstance(value, str) else as_number for value in (sheet.rows or [sheet.headings])[0]]
     heading_style = {"font": font(bold=True), "fill": PatternFill("solid", "E8EEF2")}
     page.append([cell(sheet.title, font=font(bold=True, size=13))])
     page.append([cell(text, alignment=a, **heading_style) for text, a in zip(sheet.headings, aligned, strict=True)])
     for number, row in enumerate(sheet.rows[:MAX_SHEET_ROWS], 3):
         # Not every program fits a row to its wrapped text on opening.
         if (lines := max(map(_lines, row))) > 1:
-            page.row_dimensions[number].height = min(409, 15 * lines)
-        styles = zip(row, sheet.formats, aligned, strict=True)
-        page.append([cell(value, number_format=f, alignment=a) for value, f, a in styles])
+            page.row_dimensions[number].height = 15 * min(lines, TALLEST)
+        page.append(
+            [
+                cell(each, number_format="@", alignment=as_text)
+                if isinstance(each, str)
+                else cell(each.value, number_format=each.format, alignment=as_number)
+                for each in row
+            ]
+        )
     page.append([])
+    if len(sheet.rows) > MAX_SHEET_ROWS:
+        page.append([cell(f"These are the first {MAX_SHEET_ROWS:,} rows. The table's CSV file has them all.")])
     for note in sheet.notes:
         page.append([cell(note, font=font(italic=True))])
+
+
+def _fitted(text: str) -> str:
+    text = _NOT_XML.sub("\ufffd", text)
+    units = text.encode("utf-16-le")
+    if len(units) <= 2 * MAX_CELL:
+        return text
+    return units[: 2 * (MAX_CELL - len(CUT))].decode("utf-16-le", "ignore") + CUT
 
 
 def _lines(value: Any) -> int:

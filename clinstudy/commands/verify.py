@@ -5,7 +5,7 @@ import json
 import re
 from collections import defaultdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from analysis.errors import InputError
 
@@ -75,7 +75,7 @@ def describe(verdict: "Verdict") -> list[str]:
     lines += [*verdict.notes, *_corrections(verdict.superseded)]
     if verdict.verified and verdict.analysis:
         results = verdict.analysis.results
-        lines += ["", f"Primary result: {results['primary']['sentence']}"]
+        lines += ["", *_findings(results)]
         if simulated := results["simulated_raters"]:
             lines.append(
                 f"This is no finding about clinicians. The study has simulated raters: {', '.join(simulated)}."
@@ -83,6 +83,15 @@ def describe(verdict: "Verdict") -> list[str]:
         lines += ["", "Not proven:", *(f"- {each}" for each in verdict.unproven)]
     lines += ["", *_verdicts(verdict)]
     return [*lines, "The bundle verifies."] if verdict.verified else lines
+
+
+def _findings(results: dict[str, Any]) -> list[str]:
+    from analysis.report import planned
+
+    lines = [f"Primary result: {planned.lead(results)}"]
+    for block in planned.further_findings(results):
+        lines += [f"{block.title}:", *(f"- {each.sentence}" for each in block.findings)]
+    return [*lines, planned.terms(results)]
 
 
 def _first_few(entries: list[str]) -> list[str]:

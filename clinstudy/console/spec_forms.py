@@ -257,8 +257,8 @@ def _test_fields(prefix: str) -> dict[str, forms.Field]:
     ]
     tests = [
         ("", "Automatic"),
-        ("p_adjusted", "Adjusted: the score predicts beyond the condition"),
-        ("p_case", "Case-level sign test"),
+        ("p_adjusted", "The case-level test that allows for the condition"),
+        ("p_case", "The case-level test alone"),
     ]
     strata = [(key, words.capitalize()) for key, words in STRATUM_WORDS.items()]
     fields = {

@@ -57,7 +57,7 @@ def test_the_report_is_self_contained_and_opens_with_the_primary_test(exported):
     for fact in ("Temperature: 0.5", "Token cap: 2048", "REC 27/001", "Orthopaedics", "You are the plain assistant."):
         assert fact in page
     part = report_fragment(results, lambda key: f"/{key}.svg")
-    assert re.findall(r'src="(.*?)"', part) == ["/agreement.svg", "/preferences.svg", "/ranking.svg"]
+    assert re.findall(r'src="(.*?)"', part) == ["/forest.svg", "/agreement.svg", "/preferences.svg", "/ranking.svg"]
     assert "style=" not in part and "<style" not in part and "<script" not in part
 
 

@@ -137,7 +137,7 @@ def test_a_condition_that_explains_everything_leaves_nothing_to_the_predictor():
         ([judged(n, "left", left_score=1, right_score=1) for n in range(3)], "scores are equal or missing"),
         ([judged(1, "left"), judged(1, "right", "Rater 2")], "There is only one case"),
         ([judged(n, "left", rater) for n in range(3) for rater in "xy"], "chance agreement is 1"),
-        ([judged(1, "left"), judged(2, "tie")], "b never wins"),
+        ([judged(1, "left"), judged(2, "tie"), judged(3, "tie", right="c")], "b never wins"),
         ([judged(1, "left"), judged(2, "left", left="c", right="d")], "never compared with the rest"),
     ],
 )

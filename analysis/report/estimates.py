@@ -1,0 +1,97 @@
+"""What the forest plot shows: every planned estimate, and the exploratory ones beside them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from analysis.plan import ALL, predictor_words
+from analysis.report.document import Block
+from analysis.report.forest import EXPLORATORY, PRIMARY, SECONDARY, Estimate, forest_figure
+from analysis.report.labels import short_names
+from analysis.report.measures import measure_of
+from analysis.report.numbers import level_words
+from analysis.report.tables import Row, each_question, planned_rows
+
+MAX_ESTIMATES = 150
+ROLES = {"primary": PRIMARY, "secondary": SECONDARY}
+GAPS = {"all": "all pairs", "top_half": "larger half of gaps", "top_quarter": "largest quarter of gaps"}
+
+
+def forest(results: dict[str, Any]) -> list[Block]:
+    planned = planned_rows(results)
+    covered = {_subject(row) for row in planned}
+    rows = [*planned, *(row for row in _exploratory(results) if _subject(row) not in covered)]
+    shown = rows[:MAX_ESTIMATES]
+    if all(row["estimate"] is None for row in shown):
+        return []
+    names = short_names(results["conditions"])
+    questions = short_names((row["question"] for row in shown), 40) if results["other_questions"] else {}
+    # A comparison reads the same way on every question: first comes the condition that leads where it is first shown.
+    named_first: dict[str, str] = {}
+    for row in shown:
+        if row.get("first"):
+            behind = row["estimate"] is not None and row["estimate"] < measure_of(row).no_effect
+            named_first.setdefault(row["comparison"], row.get("candidate") or row["second" if behind else "first"])
+    estimates = [_estimate(row, questions.get(row["question"], ""), names, named_first) for row in shown]
+    return [forest_figure(estimates, _caption(shown, len(rows)))]
+
+
+def _exploratory(results: dict[str, Any]) -> Iterator[Row]:
+    """Rows in the shape of a planned test's, with no `family`."""
+    for part in each_question(results):
+        for row in part["preference"]:
+            if row["rater"] == ALL:
+                estimate = {"estimate": row["share"], "estimate_low": row["ci_low"], "estimate_high": row["ci_high"]}
+                yield row | estimate | {"question": part["question"], "outcome": "preference", "measure": "share"}
+
+
+def _subject(row: Row) -> tuple[str | None, ...]:
+    return tuple(row.get(key) for key in ("question", "outcome", "measure", "comparison", "condition"))
+
+
+def _estimate(row: Row, question: str, names: dict[str, str], named_first: dict[str, str]) -> Estimate:
+    made = Estimate(
+        measure_of(row),
+        question,
+        _label(row, names, named_first),
+        ROLES.get(row.get("family", ""), EXPLORATORY),
+        row["estimate"],
+        row["estimate_low"],
+        row["estimate_high"],
+        row["null"] if row.get("margin") else None,
+    )
+    if not row.get("first") or named_first[row["comparison"]] == row["first"]:
+        return made
+    value, low, high, margin_at = (
+        None if each is None else 2 * made.measure.no_effect - each
+        for each in (made.value, made.high, made.low, made.margin_at)
+    )
+    return replace(made, value=value, low=low, high=high, margin_at=margin_at)
+
+
+def _label(row: Row, names: dict[str, str], named_first: dict[str, str]) -> str:
+    if row["outcome"] == "agreement":
+        predictor = predictor_words(row["predictor"]).removeprefix("the ")
+        within = "" if row["comparison"] == ALL else f", in {row['comparison']}"
+        return f"{predictor[0].upper()}{predictor[1:]}, {GAPS[row['stratum']]}{within}"
+    if not row.get("first"):
+        return names.get(row.get("condition", "")) or row.get("comparison") or row["description"]
+    first, second = sorted((row["first"], row["second"]), key=lambda name: name != named_first[row["comparison"]])
+    label = f"{names[first]} vs {names[second]}"
+    return f"{label}, margin {row['margin']:g} for {names[row['candidate']]}" if row.get("margin") else label
+
+
+def _caption(shown: list[Row], available: int) -> str:
+    sentences = ["Filled marks are planned tests, and open ones are exploratory. The thin upright line is no effect."]
+    if any(row.get("margin") for row in shown):
+        sentences.append("A thick upright bar is a margin of non-inferiority.")
+    levels = [level_words(row.get("level", 0.95)) for row in shown]
+    if len(set(levels)) == 1:
+        sentences.append(f"Lines are {levels[0]} confidence intervals.")
+    else:
+        sentences.append("Lines are 95% confidence intervals, or of the level that the test's sentence gives.")
+    if len(shown) > 1:
+        sentences.append("With many lines, one may miss no effect by chance: the sentences allow for that.")
+    if available > len(shown):
+        sentences.append(f"These are the first {len(shown)} of {available:,} estimates. The tables have them all.")
+    return " ".join(sentences)
