@@ -32,7 +32,7 @@ def sentence(row: Result, alpha: float) -> str:
     else:
         text = _non_inferiority(row) if row["margin"] else _preference(row)
     if _lost_to_correction(row, alpha):
-        text = f"after correction for several tests, {text}"
+        text = f"allowing for the number of tests, {text}"
     return f"{text[0].upper()}{text[1:]}."
 
 
@@ -59,7 +59,7 @@ def _p(row: Result) -> str:
     text = p_statement(row.get("p_holm", row["p"]))
     if row["sides"] == 1:
         text = f"one-sided {text}"
-    return text if row["family_size"] == 1 else f"{text}, corrected for {row['family_size']:,} tests"
+    return text if row["family_size"] == 1 else f"{text} after correction for {row['family_size']:,} tests"
 
 
 def _lost_to_correction(row: Result, alpha: float) -> bool:

@@ -19,6 +19,7 @@ GAPS = {"all": "all pairs", "top_half": "larger half of gaps", "top_quarter": "l
 
 def forest(results: dict[str, Any]) -> list[Block]:
     planned = planned_rows(results)
+    planned[1:] = sorted(planned[1:], key=lambda row: (row["family"], not row["significant"]))  # as the sentences are
     covered = {_subject(row) for row in planned}
     rows = [*planned, *(row for row in _exploratory(results) if _subject(row) not in covered)]
     shown = rows[:MAX_ESTIMATES]
@@ -91,7 +92,7 @@ def _caption(shown: list[Row], available: int) -> str:
     else:
         sentences.append("Lines are 95% confidence intervals, or of the level that the test's sentence gives.")
     if len(shown) > 1:
-        sentences.append("With many lines, one may miss no effect by chance: the sentences allow for that.")
+        sentences.append("Among many, one may clear the upright line by chance, so rely on the corrected p.")
     if available > len(shown):
         sentences.append(f"These are the first {len(shown)} of {available:,} estimates. The tables have them all.")
     return " ".join(sentences)

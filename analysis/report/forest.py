@@ -170,7 +170,7 @@ class _Plot:
         style = "normal" if line.estimates else "italic"
         _write(axes, EDGE, top + 0.04 + TEXT_LINE * len(label) / 2, "\n".join(label), fontstyle=style)
         if self.narrow:
-            top = bottom - 0.2
+            top = bottom - 0.18
         for estimate, scale in zip(line.estimates, scales, strict=False):
             axes.plot([scale.at(panel.measure.no_effect)] * 2, [top, bottom], color=MUTED, linewidth=0.7, zorder=1)
             if estimate:
@@ -197,13 +197,15 @@ def _ticks(panel: Panel) -> list[float]:
 
 def _draw_axis(axes: Any, panel: Panel, scale: _Scale, ticks: list[float], y: float) -> None:
     axes.plot([scale.left, scale.right], [y, y], color=MUTED, linewidth=0.8)
-    crowded = scale.right - scale.left < 0.75
+    length = scale.right - scale.left
     for tick in ticks:
         axes.plot([scale.at(tick)] * 2, [y, y + 0.04], color=MUTED, linewidth=0.8)
         text = f"{tick:.0%}" if panel.measure.kind == "percent" else f"{tick:z.4g}"
         # Side by side, the labels at an axis's ends keep within it, clear of the next axis.
         side = {ticks[0]: "left", ticks[-1]: "right"}.get(tick, "center") if panel.columns else "center"
-        if not crowded or side == "center":
+        if length < 1.2 and side != "center":
+            text = text.removesuffix("%")
+        if length > 0.7 or side == "center":
             _write(axes, scale.at(tick), y + 0.07, text, ha=side, va="top", fontsize=7 if panel.columns else 8)
 
 

@@ -23,7 +23,7 @@ ACCENTS = dict(
 UNICODE_MACRO = (
     "% Other scripts need XeLaTeX or LuaLaTeX and a main font that has them, or else show as codes.\n"
     r"\providecommand{\UnicodeChar}[2]{\ifdefined\Umathcode\iffontchar\font`#1#1\else{[U+#2]}\fi"
-    r"\else{[U+#2]}\fi}"
+    r"\else{[U+#2]}\allowbreak\fi}"
 )
 LINE = 100  # characters of small type in a line of about 17 cm
 MAX_CELL = 800  # characters; a row cannot break across pages
@@ -72,7 +72,9 @@ def _heading(column: Column) -> str:
 
 def _widths(columns: list[Column], cells: list[list[str]]) -> list[int]:
     """In characters, for the columns that wrap. They share what the others leave of a line, and those have 0."""
-    needed = [max(map(len, [*_heading_lines(column), *(row[i] for row in cells)])) for i, column in enumerate(columns)]
+    needed = [
+        max(map(_length, [*_heading_lines(column), *(row[i] for row in cells)])) for i, column in enumerate(columns)
+    ]
     if sum(needed) + len(columns) <= LINE:
         return [0] * len(columns)
     long = {i: min(needed[i], 60) for i, column in enumerate(columns) if not column.numeric and needed[i] > 14}
@@ -80,8 +82,13 @@ def _widths(columns: list[Column], cells: list[list[str]]) -> list[int]:
     return [max(12, spare * long[i] // sum(long.values())) if i in long else 0 for i in range(len(columns))]
 
 
+def _length(text: str) -> int:
+    """As printed, where a character may take the room of its code."""
+    return len(text) if text.isascii() else len(text) + 9 * _latex(text).count(r"\UnicodeChar{")
+
+
 def _lines(row: list[str], widths: list[int]) -> int:
-    return max((len(text) // width + 1 for text, width in zip(row, widths, strict=True) if width), default=1)
+    return max((_length(text) // width + 1 for text, width in zip(row, widths, strict=True) if width), default=1)
 
 
 def _row(row: list[str], widths: list[int]) -> str:
