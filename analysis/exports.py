@@ -9,8 +9,9 @@ from analysis.judgments import Judgments, write_judgments
 from analysis.judgments.write import judgments_csv
 from analysis.report.document import Table
 from analysis.report.drawing import figure_bytes
-from analysis.report.formats import table_csv, table_latex, tables_xlsx
-from analysis.report.html import fragment, standalone
+from analysis.report.formats import table_csv, tables_xlsx
+from analysis.report.html import CasesUrl, fragment, standalone
+from analysis.report.latex import table_latex
 from analysis.report.study import study_document, summary_table
 from analysis.results import results_json
 
@@ -46,9 +47,11 @@ def write_exports(folder: str | Path, table: Judgments | None, results: dict[str
     return written
 
 
-def report_fragment(results: dict[str, Any], figure_url: Callable[[str], str]) -> str:
+def report_fragment(
+    results: dict[str, Any], figure_url: Callable[[str], str], cases_url: CasesUrl | None = None
+) -> str:
     """The report's body as safe HTML. `figure_url(key)` is where the page serves figures/KEY.svg."""
-    return fragment(study_document(results), figure_url)
+    return fragment(study_document(results), figure_url, cases_url)
 
 
 def _makers(results: dict[str, Any], table: Judgments | None) -> dict[str, Callable[[], bytes]]:
@@ -57,10 +60,10 @@ def _makers(results: dict[str, Any], table: Judgments | None) -> dict[str, Calla
     makers["results.json"] = lambda: results_json(results).encode()
     makers["tables.xlsx"] = lambda: tables_xlsx([summary_table(document, results), *document.tables()])
     makers["report.html"] = lambda: standalone(document).encode()
-    for each in document.tables():
+    for each in document.tables(with_files=True):
         makers[f"tables/{each.key}.csv"] = partial(table_csv, each)
         makers[f"tables/{each.key}.tex"] = partial(_latex_bytes, each)
-    for figure in document.figures():
+    for figure in document.figures(with_files=True):
         for file_format in ("svg", "pdf"):
             makers[f"figures/{figure.key}.{file_format}"] = partial(figure_bytes, figure, file_format)
     return makers

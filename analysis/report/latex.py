@@ -107,8 +107,9 @@ def _latex(text: str) -> str:
 def _character(character: str) -> str:
     if character in WRITTEN or character.isascii():
         return WRITTEN.get(character, character)
-    letter, *accents = unicodedata.normalize("NFD", character)
-    if letter.isascii() and letter.isalpha() and len(accents) == 1 and accents[0] in ACCENTS:
-        return rf"\{ACCENTS[accents[0]]}{{{letter}}}"
+    parts = unicodedata.normalize("NFD", character)
+    letter, accent = parts[0], parts[1:]
+    if letter.isascii() and letter.isalpha() and accent in ACCENTS:
+        return rf"\{ACCENTS[accent]}{{{letter}}}"
     code = f"{ord(character):04X}"
     return rf"\UnicodeChar{{{character}}}{{{code}}}" if character.isprintable() else f"{{[U+{code}]}}"

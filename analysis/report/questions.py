@@ -34,7 +34,7 @@ def question_sections(results: Row, maker: Maker) -> tuple[list[Section], list[B
         for section, blocks in _sections(part, results["predictor"], own, names).items():
             for block in blocks:
                 everything.append(_titled(block, part["question"]) if len(parts) > 1 else block)
-                if not isinstance(block, str):
+                if isinstance(block, Table | Figure):
                     block = replace(block, key=block.key.removeprefix(own.prefix))
                 if _applies(section, block, part, results):
                     found[section].append((part["question"], block))
