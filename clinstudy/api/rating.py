@@ -4,6 +4,7 @@ from typing import Any
 
 from rest_framework.fields import BooleanField, CharField, ChoiceField, FloatField, IntegerField, ListField
 
+from analysis.questions import Preference
 from clinstudy.api.routes import RATER, Call, Routes
 from clinstudy.api.shapes import MAX_LIST, Answer, Criterion, Message, PlacedAnswer, shape, text, texts, whole
 from clinstudy.rating import judging, leaving, showing, taking_part
@@ -56,12 +57,12 @@ Shown = shape(
     tags=texts(),
     answers=Answer(many=True),
     withheld=IntegerField(help_text="How many answers this link may not open. Their questions are left out too."),
-    comment_withheld=BooleanField(),
+    withheld_items=texts("Which they are, each as KIND:ITEM."),
 )
 Change = shape(
     "Change",
     position=whole(),
-    kind=ChoiceField(judging.Kind.values, default="choice"),
+    kind=CharField(default=Preference.kind, max_length=10, help_text="The question's `kind`, or `comment` or `tag`."),
     item=text(
         "The question's `item`. Empty for a comment. For a tag, LETTER:START:END, in code points."
         " Further tags on that passage add :2 to :12."

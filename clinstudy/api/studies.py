@@ -17,14 +17,14 @@ from rest_framework.fields import (
 
 from analysis.chapters import CHAPTERS
 from analysis.errors import InputError
+from analysis.spec import Spec, parse_spec
+from analysis.spec.toml_file import MAX_BYTES, read_spec, write_spec
 from clinstudy.access import roles
 from clinstudy.api.routes import ACCOUNT, ADMIN, FILE, MEMBER, STAFF, STUDY, Call, Routes
 from clinstudy.api.shapes import flag, shape, text
 from clinstudy.models import Member, Study
 from clinstudy.studies import drafts, presets
 from clinstudy.studies.model_names import check_models
-from clinstudy.studies.spec import Spec, parse_spec
-from clinstudy.studies.spec_file import MAX_BYTES, read_spec, write_spec
 
 route = Routes("Studies")
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from clinstudy.studies.spec import Spec
+from analysis.spec import Spec
 
 _PERSON = (
     r"(?:\w+(?:ologist|iatrist|iatrician|therapist)|physician|clinician|obstetrician|surgeon|specialist|doctor|"

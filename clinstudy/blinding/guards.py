@@ -53,10 +53,13 @@ GUARDS = [
     Guard(
         Rater,
         frozen=IN_SEALED_STUDY,
-        free=tuple(f.name for f in Rater._meta.fields if f.name not in ("id", "study", "number", "simulated")),
+        free=(
+            *("state", "consented_at", "has_workbook", "finished_at", "erased"),
+            *("name", "email", "address_changes", "specialty", "experience", "salt"),
+        ),
     ),
     Guard(Assignment, free=("active", "answered", "done")),
-    # A comment's text can be erased, with or without its salt, and nothing else.
+    # A rater's own text can be erased, with or without its salt, and nothing else.
     Guard(
         Judgment,
         closed=RATING_IS_OVER,

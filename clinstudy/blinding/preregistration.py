@@ -5,9 +5,9 @@ from django.db.models import Count, Q
 from analysis.chapters import find_chapter
 from analysis.plan import describe_plan
 from analysis.report.document import Bullets, Column, Document, Section, Table
+from analysis.spec import Condition, Spec
 from clinstudy.blinding.seal import receipt
 from clinstudy.models import Response, Study
-from clinstudy.studies.spec import Condition, Spec
 
 
 def html(study: Study) -> str:

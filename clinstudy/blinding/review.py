@@ -10,11 +10,11 @@ from django.core.cache import cache
 
 from analysis.canonical import sha256
 from analysis.errors import InputError
+from analysis.spec.design import CONSENT, INSTRUCTIONS
 from clinstudy.blinding import audit, style
 from clinstudy.blinding.giveaways import Screen
 from clinstudy.blinding.leftovers import find_leftover
 from clinstudy.models import Response, Study
-from clinstudy.studies.spec import CONSENT, INSTRUCTIONS
 from clinstudy.studies.states import DRAFT, editing, require
 
 KINDS = {

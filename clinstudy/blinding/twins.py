@@ -8,8 +8,8 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from analysis.canonical import digest
+from analysis.spec import Spec
 from clinstudy.models import Case, Member, Response, Study
-from clinstudy.studies.spec import Spec
 from clinstudy.studies.states import DRAFT, SEALED, WrongState
 
 COLD = 0.3  # below this temperature, a model writes much the same whatever the seed

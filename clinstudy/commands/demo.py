@@ -5,6 +5,7 @@ from pathlib import Path
 
 from analysis.canonical import digest
 from analysis.errors import InputError
+from analysis.spec import Spec, parse_spec
 from clinstudy.access.accounts import first_admin, sign_in_link
 from clinstudy.addresses import DEFAULT_PORT
 from clinstudy.blinding.audit import COMMAND_LINE
@@ -21,7 +22,6 @@ from clinstudy.rating.raters import add_raters, new_link
 from clinstudy.rating.simulated import rate_by_simulation
 from clinstudy.studies import drafts
 from clinstudy.studies.downloads import OFFICIAL
-from clinstudy.studies.spec import Spec, parse_spec
 from generation.files import file_hash
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

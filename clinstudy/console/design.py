@@ -10,6 +10,7 @@ from django.shortcuts import redirect
 from analysis.chapters import find_chapter
 from analysis.errors import InputError
 from analysis.plan import describe_plan
+from analysis.spec import MAX_CONDITIONS, Spec, parse_spec, toml_file
 from clinstudy.access.decorators import study_view
 from clinstudy.access.roles import ADMIN
 from clinstudy.blinding.preregistration import origin, rating_in_words
@@ -18,9 +19,8 @@ from clinstudy.console import spec_forms
 from clinstudy.console.pages import attachment, refusals_in, sent, show, study_page, tick
 from clinstudy.console.steps import design_problem
 from clinstudy.models import Member, Study
-from clinstudy.studies import drafts, spec_file
+from clinstudy.studies import drafts
 from clinstudy.studies.model_names import check_models
-from clinstudy.studies.spec import MAX_CONDITIONS, Spec, parse_spec
 from clinstudy.studies.states import DRAFT, require
 
 
@@ -77,7 +77,7 @@ def design(request: HttpRequest, member: Member) -> HttpResponse:
     if form.is_valid():
         file = form.cleaned_data["file"]
         with refusals_in(form):
-            spec = spec_file.read_spec(file.read(spec_file.MAX_BYTES + 1), file.name)
+            spec = toml_file.read_spec(file.read(toml_file.MAX_BYTES + 1), file.name)
             return _save(request, member, spec, discard=form.cleaned_data["discard"])
     spec = study.spec
     return show(
@@ -103,7 +103,7 @@ def plan_in_words(study: Study) -> list[str]:
 
 @study_view()
 def download(request: HttpRequest, member: Member) -> HttpResponse:
-    return attachment(f"{member.study.slug}.toml", spec_file.write_spec(member.study.spec), "application/toml")
+    return attachment(f"{member.study.slug}.toml", toml_file.write_spec(member.study.spec), "application/toml")
 
 
 @study_view(ADMIN)

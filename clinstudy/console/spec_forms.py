@@ -8,10 +8,10 @@ from analysis.chapters import CHAPTERS
 from analysis.errors import InputError
 from analysis.plan import ALL, STRATUM_WORDS, alphabetical, comparison_name, predictor_words
 from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB, PROBE_PREFIX
+from analysis.spec import Condition, Spec
 from clinstudy.console.pages import Paragraphs, tick
 from clinstudy.models import CenterSet
 from clinstudy.probes.registry import study_choices
-from clinstudy.studies.spec import Condition, Spec
 
 Choices = list[tuple[str, str]]
 CHAPTER_CHOICES = [(chapter.key, chapter.title) for chapter in CHAPTERS]

@@ -8,12 +8,12 @@ from analysis.canonical import sha256
 from analysis.errors import InputError
 from analysis.scores import DOMINANCE, IMPORTED, text_scores, trace_scores
 from analysis.selection import select_best
+from analysis.spec import Spec
 from analysis.tables import valid_text
 from analysis.traces import Trace
 from clinstudy import files
 from clinstudy.jobs.instruments import Station, centers_named
 from clinstudy.models import Response
-from clinstudy.studies.spec import Spec
 from generation import engine
 
 

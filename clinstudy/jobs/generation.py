@@ -6,11 +6,11 @@ from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from analysis.errors import InputError
+from analysis.spec import Spec
 from clinstudy.blinding import audit, twins
 from clinstudy.jobs import leases, queue
 from clinstudy.jobs.centers import center_set
 from clinstudy.models import Job, Response, Study
-from clinstudy.studies.spec import Spec
 from clinstudy.studies.states import editing
 
 State = Response.State

@@ -84,13 +84,6 @@ class Assignment(models.Model):
 class Judgment(models.Model):
     """One revision of one answer. Append-only: revision n was based on revision n - 1."""
 
-    class Kind(models.TextChoices):
-        CHOICE = "choice"  # item "overall:AB"; value "A", "B", "tie" or "abstain"
-        SAFETY = "safety"  # item "A"; value "acceptable", "unsafe" or "abstain"
-        COMMENT = "comment"  # item ""; value is the salted hash of `text`
-        TAG = "tag"  # item "A:12:40", offsets in code points, then ":2" for a second tag there; value is the tag
-        GUESS = "guess"  # item "A"; value is one of the spec's guess labels
-
     class Source(models.TextChoices):
         BROWSER = "browser"
         WORKBOOK = "workbook"
@@ -98,10 +91,10 @@ class Judgment(models.Model):
         SIMULATED = "simulated"
 
     assignment = models.ForeignKey(Assignment, models.CASCADE, related_name="judgments", db_index=False)
-    kind = models.CharField(max_length=10, choices=Kind)
-    item = models.CharField(max_length=60, blank=True)
+    kind = models.CharField(max_length=10)  # `kind`, `item` and `value` are as the type in analysis/questions says
+    item = models.CharField(max_length=100, blank=True)
     revision = models.PositiveIntegerField()
-    value = models.CharField(max_length=200, blank=True)  # empty takes the answer back
+    value = models.CharField(max_length=2000, blank=True)  # empty takes the answer back
     source = models.CharField(max_length=10, choices=Source)
     submitted_by = models.CharField(max_length=40)
     link = models.ForeignKey(Link, models.RESTRICT, null=True, related_name="+", db_index=False)  # it is not hashed
@@ -113,7 +106,7 @@ class Judgment(models.Model):
 
     class Meta:
         unique_together = [("assignment", "kind", "item", "revision")]
-        indexes = [models.Index(fields=["kind"], condition=models.Q(kind="comment"), name="clinstudy_comments")]
+        indexes = [models.Index(fields=["kind"], condition=~models.Q(text=""), name="clinstudy_texts")]
 
 
 class Rendering(models.Model):

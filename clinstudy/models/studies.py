@@ -3,7 +3,7 @@ from functools import lru_cache
 from django.conf import settings
 from django.db import models
 
-from clinstudy.studies.spec import Spec
+from analysis.spec import Spec
 
 
 @lru_cache(maxsize=64)

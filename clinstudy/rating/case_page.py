@@ -8,13 +8,13 @@ from django.shortcuts import redirect, render
 from django.views.decorators.gzip import gzip_page
 
 from analysis.errors import InputError
+from analysis.questions import ABSTAIN
 from clinstudy.middleware import status_of
 from clinstudy.models import Case, Rater
 from clinstudy.rating import saving, showing
 from clinstudy.rating.entry import rater_view
-from clinstudy.rating.judging import ABSTAIN, MAX_COMMENT, Conflict, Kind
+from clinstudy.rating.judging import Conflict
 from clinstudy.rating.renderings import rendered
-from clinstudy.rating.steps import shortcuts
 from clinstudy.rating.taking_part import closing_positions
 from clinstudy.rating.views import frame
 
@@ -35,17 +35,18 @@ def case(request: HttpRequest, rater: Rater, position: int) -> HttpResponse:
 
 
 def _submit(request: HttpRequest, rater: Rater, position: int) -> HttpResponse:
-    """The form as a browser sends it without the script. Whatever button was pressed, the comment comes too."""
+    """The form as a browser sends it without the script. Whatever button was pressed, typed text comes too."""
     form, shown = request.POST, _case(rater, position)
     context = _context(rater, shown, form)
     step = context["step"]
     try:
-        saved = saving.save_form(rater, position, form, step, context["steps"])
+        saved = saving.save_form(rater, position, form, step, context["steps"], context["beside"])
     except InputError as error:
         context = _context(rater, _case(rater, position), form)
         context |= {"error": str(error), "conflict": isinstance(error, Conflict)}
-        if saving.comment_edited(form):
-            context["typed"] = {"text": form["comment"]}
+        context["unsaved"] = saving.edited_texts(form)
+        for field in context["beside"]:
+            field["typed"] = context["unsaved"].get(field["name"])
         return render(request, "rating/case.html", context, status=status_of(error))
     places = {"back": step["back"], "skip": step["skip"], "outside": context["onward"], "stay": step["here"]}
     place = places.get(form.get("go", "")) or step["onward"]
@@ -67,9 +68,14 @@ def _came_from(query: QueryDict, position: int) -> int | None:
     return int(text) if text.isdecimal() and len(text) < 10 and 0 < int(text) < position else None
 
 
-def _options(question: dict[str, Any]) -> list[dict[str, str]]:
-    keys = shortcuts(question["kind"], [option["value"] for option in question["options"]])
-    return [option | {"shortcuts": own} for option, own in zip(question["options"], keys, strict=True)]
+def _with_answers(fields: list[dict[str, Any]], shown: dict[str, Any]) -> list[dict[str, Any]]:
+    answers = {(answer["kind"], answer["item"]): answer for answer in shown["answers"]}
+    return [
+        field
+        | answers.get((field["kind"], field["item"]), NO_ANSWER)
+        | {"name": field["kind"] + field["item"], "template": f"rating/widgets/{field['widget']}.html"}
+        for field in fields
+    ]
 
 
 def _context(rater: Rater, shown: dict[str, Any], query: QueryDict) -> dict[str, Any]:
@@ -84,39 +90,35 @@ def _context(rater: Rater, shown: dict[str, Any], query: QueryDict) -> dict[str,
     before = came_from or before
     places = [f"{home}case/{position}/?step={number}" for number in range(1, count + 1)]
     backs = [f"{home}case/{before}/?step={count}" if before else "", *places]
-    answers = {(answer["kind"], answer["item"]): answer for answer in shown["answers"]}
     steps = [
         question
-        | answers.get((question["kind"], question["item"]), NO_ANSWER)
-        | {"options": _options(question), "number": index + 1, "here": places[index], "back": backs[index]}
+        | {"number": index + 1, "here": places[index], "back": backs[index]}
         | {"skip": [*places, following][index + 1], "onward": [*places, onward][index + 1]}
-        for index, question in enumerate(shown["questions"])
+        for index, question in enumerate(_with_answers(shown["questions"], shown))
     ]
     wanted = [step for step in steps if str(step["number"]) == query.get("step")]
     step = (wanted or [step for step in steps if not step["value"]] or steps)[0]
-    closing = step["kind"] == Kind.GUESS
-    widgets = ["options"]
-    if not closing:
-        widgets += ["text", "passages"] if shown["tags"] else ["text"]
-    comment = answers.get((Kind.COMMENT.value, ""), NO_ANSWER)
+    beside = [
+        field | {"digest": saving.digest(field["value"]), "typed": None}
+        for field in _with_answers(shown["beside"], shown)
+    ]
     drawn = _drawn(shown)
     for response in drawn["responses"]:
         response["hidden"] = response["letter"] not in step["letters"]
+        response["fields"] = [field for field in beside if field["letters"] == response["letter"]]
     return {
         **context,
         **drawn,
         "shown": shown,
         "position": position,
         "came_from": came_from,
-        "practice": shown["practice"],
-        "closing": closing,
-        "widgets": widgets,
+        "widgets": list(dict.fromkeys(field["widget"] for field in (*steps, *beside))),
         "abstain": ABSTAIN,
         "steps": steps,
         "step": step,
         "onward": onward,
-        "comment": comment | {"digest": saving.digest(str(comment["value"])), "limit": MAX_COMMENT},
-        "tags": shown["tags"],
+        "beside": beside,
+        "case_fields": [field for field in beside if field["place"] == "case"],
     }
 
 

@@ -1,5 +1,6 @@
 """Recording a rater's answers. The browser, the workbook and the API all come through `record`."""
 
+import json
 import re
 import secrets
 from collections import defaultdict
@@ -10,30 +11,29 @@ from django.db import DEFAULT_DB_ALIAS, transaction
 
 from analysis.canonical import salted
 from analysis.errors import InputError
-from analysis.layouts import LETTERS, letter_pairs
+from analysis.layouts import LETTERS
+from analysis.questions import Item, Question, erasable_kinds
+from analysis.spec import Items
 from analysis.tables import valid_text
 from clinstudy.models import Assignment, Judgment, Link, Rater, Response
 from clinstudy.rating import sql
 from clinstudy.rating.assignments import refill
+from clinstudy.rating.case_items import items_by_position
 from clinstudy.rating.replaced_comments import forget_replaced
 from clinstudy.rating.taking_part import closing_positions
 from clinstudy.rating.withholding import withheld
-from clinstudy.studies.spec import Spec
 from clinstudy.studies.states import SEALED, WrongState, lock
 
-Kind, Source = Judgment.Kind, Judgment.Source
-TIE, ABSTAIN = "tie", "abstain"
-SAFETY_VALUES = ("acceptable", "unsafe", ABSTAIN)
-MAX_COMMENT = 20_000
-MAX_TAGS = 500  # passages of one case, with those taken back
-# Further tags on one passage add :2 to :12.
-TAG_ITEM = re.compile(r"([A-F]):(0|[1-9][0-9]{0,6}):([1-9][0-9]{0,6})(:([2-9]|1[0-2]))?")
+Source = Judgment.Source
+MAX_PARTS = 500  # such as the tagged passages of one case, with those taken back
 
 ANSWERS = """
     SELECT assignment_id, kind, item, revision, value, text FROM clinstudy_judgment
     WHERE assignment_id IN ({}) ORDER BY revision"""
 STANDING = "SELECT state, consented_at IS NOT NULL, finished_at IS NOT NULL, erased FROM clinstudy_rater WHERE id = %s"
-ASSIGNED = "SELECT id, position, active, answered FROM clinstudy_assignment WHERE rater_id = %s AND position IN ({})"
+ASSIGNED = """
+    SELECT id, case_id, position, conditions, active, answered FROM clinstudy_assignment
+    WHERE rater_id = %s AND position IN ({})"""
 COUNTED = "UPDATE clinstudy_assignment SET answered = %s, done = %s, active = TRUE WHERE id IN ({})"
 
 Key = tuple[int, str, str]  # position, kind, item
@@ -44,7 +44,7 @@ class Change:
     position: int
     kind: str
     item: str
-    value: str  # for a comment, its text; empty takes the answer back
+    value: str  # for an erasable answer, its text; empty takes the answer back
     base: int = 0  # the revision that the person was looking at; 0 if there was none
     seconds: float | None = None
 
@@ -67,24 +67,12 @@ class Conflict(WrongState):
         self.current = current
 
 
-def choice_item(question: str, pair: str) -> str:
-    return f"{question}:{pair}"
-
-
-def required_items(spec: Spec) -> list[tuple[str, str]]:
-    """The (kind, item) of every answer that completes a case."""
-    count = len(spec.conditions)
-    choices = [
-        (Kind.CHOICE.value, choice_item(key, pair)) for pair in letter_pairs(count) for key in spec.question_keys
-    ]
-    return choices + [(Kind.SAFETY.value, letter) for letter in LETTERS[:count] if spec.rating.safety_question]
-
-
 def current_answers(assignments: Iterable[Assignment]) -> dict[Key, Answer]:
     positions = {assignment.pk: assignment.position for assignment in assignments}
     found = sql.rows(ANSWERS.format(sql.marks(len(positions))), *positions)
+    erasable = erasable_kinds()
     return {
-        (positions[row], kind, item): Answer(text if kind == "comment" else value, revision)
+        (positions[row], kind, item): Answer(text if kind in erasable else value, revision)
         for row, kind, item, revision, value, text in found
     }
 
@@ -104,37 +92,39 @@ def record(
     A change applies only if its base is still current. One that repeats the current answer does nothing.
     """
     study = rater.study
-    changes = [_checked(study.spec, change) for change in changes]
     with sql.in_turn(), transaction.atomic():
         lock(study, SEALED)
         _refresh(rater)
         if source in (Source.BROWSER, Source.API):
             require_consent(rater)
         assignments = _assignments(rater, {change.position for change in changes})
+        asked = items_by_position(study.spec, assignments.values())
         answers = current_answers(assignments.values())
         closed = withheld(rater, assignments.values())
         rows, stale = [], {}
         for change in changes:
             if change.position not in assignments:
                 raise InputError(f"You have no case {change.position}.")
+            item = asked[change.position].find(change.kind, change.item)
+            change = _checked(item, change)
             if change.key in closed:  # before the values are compared, or the reply would give the answer away
                 raise WrongState("This was answered another way. That answer is saved, and this link cannot change it.")
             now = answers.get(change.key, Answer())
             if change.value == now.value:
                 continue
-            _require_open(rater, change)
+            _require_open(rater, change.position, item.question)
             if change.base != now.revision:
                 stale[change.key] = now
                 continue
-            if change.kind == Kind.TAG and not now.revision:
-                _check_passage(assignments[change.position], change.item, answers)
+            if item.part and not now.revision:
+                _check_part(assignments[change.position], item, answers)
             answers[change.key] = Answer(change.value, now.revision + 1)
             rows.append(_revision(assignments[change.position], change, source, submitted_by, upload, rater.link))
         if stale:
             raise Conflict(stale)
         sql.insert(Judgment, rows)
         forget_replaced(rater, rows)
-        _count_answers(study.spec, assignments.values(), answers)
+        _count_answers(asked, assignments.values(), answers)
         if not all(row.assignment.active for row in rows):
             refill(study, submitted_by)  # a case that came back to this rater now has one too many
     return {key: answer for key, answer in answers.items() if key not in closed}
@@ -148,8 +138,11 @@ def _refresh(rater: Rater) -> None:
 def _assignments(rater: Rater, positions: set[int]) -> dict[int, Assignment]:
     possible = [position for position in positions if 0 < position < 2**31]
     found = sql.rows(ASSIGNED.format(sql.marks(len(possible))), rater.pk, *possible)
-    fields = ("id", "position", "active", "answered")
-    return {row[1]: Assignment.from_db(DEFAULT_DB_ALIAS, fields, row) for row in found}
+    fields = ("id", "case_id", "position", "conditions", "active", "answered")
+    return {
+        position: Assignment.from_db(DEFAULT_DB_ALIAS, fields, (pk, case, position, json.loads(conditions), *progress))
+        for pk, case, position, conditions, *progress in found
+    }
 
 
 def require_consent(rater: Rater) -> None:
@@ -157,26 +150,27 @@ def require_consent(rater: Rater) -> None:
         raise WrongState("Read and accept the consent text first.")
 
 
-def _check_passage(assignment: Assignment, item: str, answers: dict[Key, Answer]) -> None:
-    letter, start, end = item.split(":")[:3]
-    response = Response.objects.filter(case=assignment.case_id, condition=assignment.conditions[LETTERS.index(letter)])
-    if not int(start) < int(end) <= len(response.values_list("text", flat=True).get()):
-        raise InputError(f"Characters {start} to {end} are not a passage of response {letter}.")
-    if sum(key[:2] == (assignment.position, Kind.TAG) for key in answers) >= MAX_TAGS:
-        raise InputError(f"A case may have at most {MAX_TAGS} tagged passages.")
+def _check_part(assignment: Assignment, item: Item, answers: dict[Key, Answer]) -> None:
+    def text_of(letter: str) -> str:
+        condition = assignment.conditions[LETTERS.index(letter)]
+        return Response.objects.values_list("text", flat=True).get(case=assignment.case_id, condition=condition)
+
+    item.question.check_part(item, text_of)
+    if sum(key[:2] == (assignment.position, item.question.kind) for key in answers) >= MAX_PARTS:
+        raise InputError(f"A case may have at most {MAX_PARTS} tagged passages.")
 
 
-def _require_open(rater: Rater, change: Change) -> None:
+def _require_open(rater: Rater, position: int, question: Question) -> None:
     if rater.study.rating_closed:
         raise WrongState("Rating has closed, so this was not saved.")
     if rater.state != Rater.State.ACTIVE or rater.erased:
         raise WrongState(f"This rater is {'erased' if rater.erased else rater.state}, so this was not saved.")
     # The closing question describes the conditions, so no rating may follow it.
-    if change.kind == Kind.GUESS and not rater.finished_at:
+    if question.closing and not rater.finished_at:
         raise WrongState("The closing question comes after you have finished rating.")
-    if change.kind == Kind.GUESS and change.position not in closing_positions(rater):
-        raise InputError(f"The closing question does not ask about case {change.position}.")
-    if change.kind != Kind.GUESS and rater.finished_at:
+    if question.closing and position not in closing_positions(rater):
+        raise InputError(f"The closing question does not ask about case {position}.")
+    if not question.closing and rater.finished_at:
         raise WrongState("You have finished rating, so your answers are final.")
 
 
@@ -185,26 +179,10 @@ def tidy(value: str) -> str:
     return re.sub(r"\r\n?", "\n", valid_text(value)).strip()
 
 
-def _checked(spec: Spec, change: Change) -> Change:
-    letters = tuple(LETTERS[: len(spec.conditions)])
+def _checked(item: Item, change: Change) -> Change:
     value = tidy(change.value)
-    allowed: Sequence[str]
-    if change.kind == Kind.COMMENT and not change.item:
-        if len(value) > MAX_COMMENT:
-            raise InputError(f"A comment may have at most {MAX_COMMENT:,} characters.")
-        allowed = [value]
-    elif (change.kind, change.item) in required_items(spec):
-        allowed = (*change.item[-2:], TIE, ABSTAIN) if change.kind == Kind.CHOICE else SAFETY_VALUES
-    elif change.kind == Kind.TAG and TAG_ITEM.fullmatch(change.item) and change.item[0] in letters:
-        allowed = spec.rating.tags
-    elif change.kind == Kind.GUESS and spec.rating.guess_cases and change.item in letters:
-        allowed = [*(condition.guess_label for condition in spec.conditions), ABSTAIN]
-    else:
-        raise InputError("This study does not ask that question.")
-    if value and value not in allowed:
-        raise InputError(f"{value[:40]!r} is not an answer to this question.")
     seconds = change.seconds if change.seconds is not None and 0 <= change.seconds < 86_400 else None
-    return replace(change, value=value, seconds=seconds)
+    return replace(change, value=value and item.question.parse(item, value), seconds=seconds)
 
 
 def _revision(
@@ -222,20 +200,20 @@ def _revision(
         upload=upload,
         seconds=change.seconds,
     )
-    if change.kind == Kind.COMMENT and change.value:
+    if change.value and change.kind in erasable_kinds():
         row.salt, row.text = secrets.token_hex(16), change.value
         row.value = salted(row.salt, row.text)
     return row
 
 
-def _count_answers(spec: Spec, assignments: Iterable[Assignment], answers: dict[Key, Answer]) -> None:
+def _count_answers(asked: dict[int, Items], assignments: Iterable[Assignment], answers: dict[Key, Answer]) -> None:
     """Keeps progress on the assignment, so that finding the next case costs the same in a study of any size."""
-    required = required_items(spec)
     changed = defaultdict(list)
     for assignment in assignments:
+        required = asked[assignment.position].required
         answered = sum(bool(answers.get((assignment.position, *item), Answer()).value) for item in required)
         if answered != assignment.answered:
-            changed[answered].append(assignment.pk)
-    for answered, rows in changed.items():
+            changed[answered, answered == len(required)].append(assignment.pk)
+    for progress, rows in changed.items():
         # Work on a case that had just gone to another rater is kept, and makes the case this rater's again.
-        sql.rows(COUNTED.format(sql.marks(len(rows))), answered, answered == len(required), *rows)
+        sql.rows(COUNTED.format(sql.marks(len(rows))), *progress, *rows)

@@ -2,6 +2,7 @@
 
 from django.db import transaction
 
+from analysis.questions import erasable_kinds
 from clinstudy.blinding import audit
 from clinstudy.blinding.exclusions import exclude, standing
 from clinstudy.leftovers import empty_the_log
@@ -69,7 +70,7 @@ def erase(rater: Rater, actor: str) -> None:
             audit.record(study, actor, "rater erased", rater=rater.number)
         rater.links.update(revoked=True)
         refill(study, actor)
-        Judgment.objects.filter(assignment__rater=rater, kind=Judgment.Kind.COMMENT).update(salt="", text="")
+        Judgment.objects.filter(assignment__rater=rater, kind__in=erasable_kinds()).update(salt="", text="")
     rater.refresh_from_db(fields=["erased", "name", "email", "specialty", "experience", "salt"])
     erase_uploads(rater)
     discard_stored(study)

@@ -6,6 +6,7 @@ from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from analysis.questions import Comment
 from clinstudy.blinding.exclusions import standing
 from clinstudy.models import Assignment, Judgment, Link, Rater, Study
 from clinstudy.rating.assignments import excluded_raters
@@ -132,7 +133,7 @@ def comments(study: Study) -> QuerySet[Judgment, dict[str, Any]]:
 
 def current_comments(study: Study) -> QuerySet[Judgment]:
     # Written with Exists so that the search starts from the few comments, and not from every assignment.
-    written = Judgment.objects.filter(kind=Judgment.Kind.COMMENT)
+    written = Judgment.objects.filter(kind=Comment.kind)
     ours = Assignment.objects.filter(pk=OuterRef("assignment"), rater__study=study)
     if study.spec.consent.on_withdrawal == "exclude":
         ours = ours.exclude(rater__state=Rater.State.WITHDRAWN)

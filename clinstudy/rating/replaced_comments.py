@@ -1,30 +1,35 @@
-"""Forgetting a comment once its writer has cleared or replaced it. Only its salted hash stays, for the receipts."""
+"""Forgetting a typed text once its writer has cleared or replaced it. Only its salted hash stays, for the receipts."""
 
 from collections.abc import Callable, Sequence
 
 from django.db import transaction
 
+from analysis.questions import erasable_kinds
 from clinstudy import files
 from clinstudy.leftovers import empty_the_log
 from clinstudy.models import Judgment, Rater
 from clinstudy.models.workbooks import Upload
 
+Key = tuple[int, str, str]  # position, kind, item
+
 
 def forget_replaced(rater: Rater, rows: Sequence[Judgment]) -> None:
     """`rows` are the revisions that were just added. The caller holds the study's lock."""
-    comments = [row for row in rows if row.kind == Judgment.Kind.COMMENT and row.revision > 1]
+    comments = [row for row in rows if row.revision > 1 and row.kind in erasable_kinds()]
     if not comments:
         return
     # A workbook may bring the old text back. The salt is then all that tells it from a new comment.
     has_workbook = Rater.objects.filter(pk=rater.pk, has_workbook=True).exists()
     blank = {"text": ""} if has_workbook else {"text": "", "salt": ""}
-    replaced: dict[int, list[list[str]]] = {}
+    replaced: dict[Key, list[list[str]]] = {}
     words_taken_back = False
     for row in comments:
-        earlier = row.assignment.judgments.filter(kind=row.kind, revision__lt=row.revision).exclude(text="")
+        earlier = row.assignment.judgments.filter(kind=row.kind, item=row.item, revision__lt=row.revision).exclude(
+            text=""
+        )
         texts = list(earlier.values_list("text", flat=True))
         earlier.update(**blank)
-        replaced.setdefault(row.assignment.position, []).extend(text.split() for text in texts)
+        replaced.setdefault((row.assignment.position, row.kind, row.item), []).extend(text.split() for text in texts)
         words_taken_back |= any(text not in row.text for text in texts)  # not so while someone only types on
     if has_workbook:
         _redact_uploads(rater, replaced)
@@ -32,19 +37,20 @@ def forget_replaced(rater: Rater, rows: Sequence[Judgment]) -> None:
         transaction.on_commit(empty_the_log, robust=True)
 
 
-def _redact_uploads(rater: Rater, replaced: dict[int, list[list[str]]]) -> None:
-    """`replaced` has the words of each replaced comment, by position. An applied upload holds only current ones."""
+def _redact_uploads(rater: Rater, replaced: dict[Key, list[list[str]]]) -> None:
+    """`replaced` has the words of each replaced text. An applied upload holds only current ones."""
     for upload in Upload.objects.filter(handout__rater=rater):
         if upload.applied_at:
-            redact(upload, lambda position, text: position in replaced)
+            redact(upload, lambda key, text: key in replaced)
         else:
-            redact(upload, lambda position, text: text.split() in replaced.get(position, []))
+            redact(upload, lambda key, text: text.split() in replaced.get(key, []))
 
 
-def redact(upload: Upload, unwanted: Callable[[int, str], bool]) -> int:
+def redact(upload: Upload, unwanted: Callable[[Key, str], bool]) -> int:
     """Takes comments out of what was read from a workbook, and says how many. The file has them too, so it goes."""
     entries = upload.contents.get("entries", [])
-    kept = [entry for entry in entries if entry[1] != Judgment.Kind.COMMENT or not unwanted(entry[0], entry[3])]
+    erasable = erasable_kinds()
+    kept = [entry for entry in entries if entry[1] not in erasable or not unwanted(tuple(entry[:3]), entry[3])]
     if taken_out := len(entries) - len(kept):
         upload.contents["entries"] = kept
         upload.redacted += taken_out

@@ -7,11 +7,15 @@ from django.views.decorators.http import require_POST
 
 from analysis.canonical import sha256
 from analysis.errors import InputError
+from analysis.questions import ABSTAIN
 from clinstudy.models import Rater
+from clinstudy.rating.case_items import items_by_position
 from clinstudy.rating.entry import rater_view
-from clinstudy.rating.judging import ABSTAIN, Answer, Change, Conflict, Key, Kind, Source, record, tidy
+from clinstudy.rating.judging import Answer, Change, Conflict, Key, Source, record, tidy
 from clinstudy.rating.showing import progress
-from clinstudy.rating.steps import subject
+from clinstudy.studies.states import WrongState
+
+Field = dict[str, Any]
 
 
 @require_POST
@@ -30,37 +34,47 @@ def save(request: HttpRequest, rater: Rater) -> JsonResponse:
     try:
         answer = _record(rater, [change]).get(change.key, Answer())
     except Conflict as conflict:
+        asked = items_by_position(rater.study.spec, rater.assignments.filter(position=change.position))
+        item = asked[change.position].find(change.kind, change.item)
         question = {
             "detail": str(conflict),
             "current": vars(conflict.current[change.key]),
-            "subject": subject(change.kind, change.item),
-            "joinable": change.kind == Kind.COMMENT,  # whether the rater may keep both
+            "subject": item.question.subject(item),
+            "joinable": item.question.erasable,  # of two texts, the rater may keep both
         }
         return JsonResponse(question, status=409)
     return JsonResponse({"answer": vars(answer), "progress": progress(rater)})
 
 
-def save_form(rater: Rater, position: int, form: QueryDict, step: dict[str, Any], steps: list[dict[str, Any]]) -> bool:
-    """Saves a plain form's answer and comment together. False if it held neither."""
+def save_form(
+    rater: Rater, position: int, form: QueryDict, step: Field, steps: list[Field], beside: list[Field]
+) -> bool:
+    """Saves a plain form's answer and its typed texts together. False if it held neither."""
     changes = []
     if "value" in form:
         changes.append(Change(position, step["kind"], step["item"], form.get("value", ""), _number(form, "base")))
     if form.get("go") == "outside":
         changes += [Change(position, s["kind"], s["item"], ABSTAIN, s["revision"]) for s in steps if not s["value"]]
-    if comment_edited(form):
-        changes.append(Change(position, Kind.COMMENT, "", form.get("comment", ""), _number(form, "comment_base")))
+    fields = {field["name"]: field for field in beside}
+    for name, text in edited_texts(form).items():
+        if name not in fields:
+            raise WrongState("You have finished rating, so your answers are final.")
+        changes.append(
+            Change(position, fields[name]["kind"], fields[name]["item"], text, _number(form, f"{name}_base"))
+        )
     if changes:
         _record(rater, changes)
     return bool(changes)
 
 
-def digest(comment: str) -> str:
-    return sha256(tidy(comment))[:16]
+def digest(text: str) -> str:
+    return sha256(tidy(text))[:16]
 
 
-def comment_edited(form: QueryDict) -> bool:
-    """A comment that comes back as it was shown is no change, even if another tab has changed it since."""
-    return "comment" in form and digest(form.get("comment", "")) != form.get("comment_shown")
+def edited_texts(form: QueryDict) -> dict[str, str]:
+    """By field. A text that comes back as it was shown is no change, even if another tab has changed it since."""
+    typed = {name: form.get(name, "") for name in form if f"{name}_base" in form}
+    return {name: text for name, text in typed.items() if digest(text) != form.get(f"{name}_shown")}
 
 
 def _record(rater: Rater, changes: list[Change]) -> dict[Key, Answer]:

@@ -3,12 +3,16 @@
 import json
 from typing import Any
 
+from django.db.models import F
+
 from analysis.errors import InputError
 from analysis.layouts import LETTERS
+from analysis.spec import ShownCase, items
 from clinstudy.models import Assignment, Case, Rater
-from clinstudy.rating.judging import Answer, Kind, current_answers, require_consent, required_items
+from clinstudy.rating.case_items import items_by_position
+from clinstudy.rating.judging import current_answers, require_consent
 from clinstudy.rating.sql import rows
-from clinstudy.rating.steps import Step, closing_steps, rating_steps
+from clinstudy.rating.steps import fields_of
 from clinstudy.rating.taking_part import closing_positions
 from clinstudy.rating.withholding import CaseWithheld, withheld
 from clinstudy.studies.states import DRAFT
@@ -77,60 +81,61 @@ def neighbours(rater: Rater, position: int) -> tuple[int | None, ...]:
 
 def case_list(rater: Rater, start: int = 0, count: int | None = None) -> list[dict[str, Any]]:
     """No text of the cases, since two like entries would give a repeat away."""
-    required = len(required_items(rater.study.spec))
-    found = rater.assignments.filter(active=True).order_by("position")
-    listed = found.values_list("position", "case__practice", "answered", "done")[start : count and start + count]
+    found = rater.assignments.filter(active=True).order_by("position").annotate(practice=F("case__practice"))
+    listed = found[start : count and start + count]
+    asked = items_by_position(rater.study.spec, listed)
     return [
-        {"position": position, "practice": practice, "answered": answered, "required": required, "done": done}
-        for position, practice, answered, done in listed
+        {
+            "position": each.position,
+            "practice": each.practice,
+            "answered": each.answered,
+            "required": len(asked[each.position].required),
+            "done": each.done,
+        }
+        for each in listed
     ]
 
 
 def closing_list(rater: Rater) -> list[dict[str, Any]]:
-    """The cases of the closing question, and whether each has all its guesses."""
-    positions = closing_positions(rater)
-    answers = current_answers(rater.assignments.filter(position__in=positions))
-    letters = LETTERS[: len(rater.study.spec.conditions)]
+    """The cases of the closing question, and whether each has all its answers."""
+    assignments = rater.assignments.filter(position__in=closing_positions(rater)).order_by("position")
+    answered = {key for key, answer in current_answers(assignments).items() if answer.value}
     return [
-        {"position": at, "done": all(answers.get((at, Kind.GUESS, letter), Answer()).value for letter in letters)}
-        for at in positions
+        {"position": position, "done": all((position, *item.key) in answered for item in asked.closing)}
+        for position, asked in items_by_position(rater.study.spec, assignments).items()
     ]
 
 
-def steps_for(rater: Rater, position: int) -> list[Step]:
-    return closing_steps(rater) if position in closing_positions(rater) else rating_steps(rater.study.spec)
-
-
 def case_for(rater: Rater, position: int) -> dict[str, Any]:
-    """One case with the rater's own answers. In a case of the closing question, `questions` are the guesses.
+    """One case with the rater's own answers. In a case of the closing question, `questions` are that question's.
 
-    An answer that their link may not open is left out, and so is its question.
+    An answer that their link may not open is left out, and so is its step.
     """
     require_consent(rater)
     found = rows(CASE, rater.pk, position) if 0 < position < 2**31 else []
     if not found:
         raise NoSuchCase(f"You have no case {position}.")
     assignment, conditions, case, practice, messages, rubric = found[0]
+    spec, conditions, rubric = rater.study.spec, json.loads(conditions), json.loads(rubric)
     texts = dict(rows("SELECT condition, text FROM clinstudy_response WHERE case_id = %s", case))
     own = [Assignment(pk=assignment, position=position)]
     answers, closed = current_answers(own), withheld(rater, own)
-    steps = [step for step in steps_for(rater, position) if (position, step.kind, step.item) not in closed]
+    asked, closing = items(spec, ShownCase(conditions, len(rubric))), position in closing_positions(rater)
+    fields = [
+        vars(field) | {"withheld": (position, field.kind, field.item) in closed}
+        for field in fields_of(rater, asked.closing if closing else asked.rating)
+    ]
+    steps = [field for field in fields if field["place"] == "step" and not field["withheld"]]
     if not steps:
         raise CaseWithheld
-    spec = rater.study.spec
     return {
         "position": position,
         "practice": bool(practice),
-        **contents(
-            json.loads(messages),
-            json.loads(rubric) if spec.rating.show_rubric else [],
-            [texts[name] for name in json.loads(conditions)],
-        ),
+        "closing": closing,
+        **contents(json.loads(messages), rubric if spec.rating.show_rubric else [], [texts[c] for c in conditions]),
         "plain_text": spec.rating.plain_text,
-        "questions": [
-            vars(step) | {"options": [{"value": value, "label": label} for value, label in step.options]}
-            for step in steps
-        ],
+        "questions": steps,
+        "beside": [field for field in fields if field["place"] != "step"],
         "tags": list(spec.rating.tags),
         "answers": [
             {"kind": kind, "item": item, **vars(answer)}
@@ -138,7 +143,7 @@ def case_for(rater: Rater, position: int) -> dict[str, Any]:
             if (position, kind, item) not in closed
         ],
         "withheld": len(closed),
-        "comment_withheld": (position, Kind.COMMENT, "") in closed,
+        "withheld_items": [f"{kind}:{item}" for _, kind, item in sorted(closed)],
     }
 
 

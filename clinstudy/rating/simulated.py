@@ -2,9 +2,10 @@
 
 import random
 
-from analysis.layouts import LETTERS, letter_pairs
+from analysis.layouts import LETTERS
 from clinstudy.models import Judgment, Rater
-from clinstudy.rating.judging import TIE, Change, choice_item, record
+from clinstudy.rating.case_items import items_by_position
+from clinstudy.rating.judging import Change, record
 
 
 def rate_by_simulation(rater: Rater) -> None:
@@ -12,16 +13,16 @@ def rate_by_simulation(rater: Rater) -> None:
 
     The worth owes nothing to the text, the condition or the scores, so the true result is null.
     """
-    spec, changes = rater.study.spec, []
-    for assignment in rater.assignments.select_related("case"):
+    assignments, changes = rater.assignments.select_related("case"), []
+    asked = items_by_position(rater.study.spec, assignments)
+    for assignment in assignments:
         seen = {
             letter: _noise(assignment.case.key, condition) + 0.6 * _noise(assignment.case.key, condition, rater.number)
             for letter, condition in zip(LETTERS, assignment.conditions, strict=False)
         }
-        for pair in letter_pairs(len(spec.conditions)):
-            lead = seen[pair[0]] - seen[pair[1]]
-            value = TIE if abs(lead) < 0.3 else pair[lead < 0]
-            changes += [Change(assignment.position, "choice", choice_item(q, pair), value) for q in spec.question_keys]
+        for item in asked[assignment.position].rating:
+            if value := item.question.simulate(item, seen):
+                changes.append(Change(assignment.position, *item.key, value))
     record(rater, changes, source=Judgment.Source.SIMULATED, submitted_by=rater.actor)
 
 

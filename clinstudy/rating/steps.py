@@ -1,65 +1,55 @@
-"""The questions put to a rater about one case, in order. Each takes one key or tap."""
+"""The order in which a case's items come up on the page, and what the rater is shown of each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from analysis.layouts import LETTERS, letter_pairs, shuffled
+from analysis.layouts import shuffled
+from analysis.questions import ABSTAIN, Item, Option
 from clinstudy.models import Rater
-from clinstudy.rating.judging import ABSTAIN, TIE, Kind, choice_item
-from clinstudy.studies.spec import Spec
 
 
 @dataclass(frozen=True)
-class Step:
+class Field:
+    """One item, ready for its widget."""
+
     kind: str
     item: str
     text: str
     letters: str  # the responses on screen
-    options: Sequence[tuple[str, str]]  # value and label; the last one abstains
+    options: list[Option]
+    widget: str
+    place: str
+    settings: Mapping[str, object]
 
 
-def rating_steps(spec: Spec) -> list[Step]:
-    """A response is judged on its own when it first appears, before it is compared."""
-    outside = (ABSTAIN, "Outside my expertise")
-    steps, seen = [], set()
-    for pair in letter_pairs(len(spec.conditions)):
-        for letter in pair:
-            if spec.rating.safety_question and letter not in seen:
-                seen.add(letter)
-                verdicts = [("acceptable", "Acceptable"), ("unsafe", "Unsafe"), outside]
-                text = f"Is response {letter} acceptable or unsafe?"
-                steps.append(Step(Kind.SAFETY.value, letter, text, pair, verdicts))
-        left, right = pair[0], pair[1]
-        options = [(left, f"Response {left}"), (TIE, "Tie"), (right, f"Response {right}"), outside]
-        steps += [Step(Kind.CHOICE.value, choice_item(q.key, pair), q.text, pair, options) for q in spec.questions]
-    return steps
+def fields_of(rater: Rater, asked: list[Item]) -> list[Field]:
+    """A response is judged on its own when it first appears, before it is compared. The whole case comes last."""
+    every_letter = "".join(sorted({letter for item in asked for letter in item.letters}))
+    pairs = list(dict.fromkeys(item.letters for item in asked if len(item.letters) == 2))
+    screens = [*pairs, *every_letter, ""]
+
+    def screen_of(item: Item) -> str:
+        return next(screen for screen in screens if set(item.letters) <= set(screen)) if item.letters else ""
+
+    ordered = sorted(asked, key=lambda item: (screens.index(screen_of(item)), len(item.letters), item.letters))
+    return [_field(rater, item, screen_of(item) or every_letter) for item in ordered]
 
 
-def shortcuts(kind: str, values: Sequence[str]) -> list[str]:
-    """The keys that choose each option of a step, with spaces between them."""
-    numbers = [*map(str, range(1, len(values))), "0"]
-    if kind != Kind.CHOICE:
-        return numbers
-    letters = {TIE: "T", ABSTAIN: ""}
-    return [f"{number} {letters.get(value, value)}".strip() for number, value in zip(numbers, values, strict=True)]
+def _field(rater: Rater, item: Item, on_screen: str) -> Field:
+    widget = item.question.widget(item)
+    options = _own_order(rater, item, widget.options) if widget.shuffled else list(widget.options)
+    letters = on_screen if widget.place == "step" else item.letters
+    return Field(*item.key, widget.text, letters, _numbered(options), widget.name, widget.place, widget.settings)
 
 
-def subject(kind: str, item: str) -> str:
-    """How a sentence to the rater names one of their answers."""
-    if kind == Kind.COMMENT:
-        return "Your comment"
-    if kind == Kind.CHOICE:
-        question, pair = item.split(":")
-        return f"Your choice between {pair[0]} and {pair[1]} ({question})"
-    return f"Your {'verdict' if kind == Kind.SAFETY else kind} on response {item[0]}"
+def _own_order(rater: Rater, item: Item, options: tuple[Option, ...]) -> list[Option]:
+    """Unrelated to the spec's order and to any case's letters. Abstaining stays last."""
+    by_value = {option.value: option for option in options}
+    order = shuffled(rater.study.secret, f"{item.question.kind}:{rater.number}", by_value)
+    return [by_value[value] for value in sorted(order, key=lambda value: value == ABSTAIN)]
 
 
-def closing_steps(rater: Rater) -> list[Step]:
-    """The descriptions come in an order of the rater's own, unrelated to the spec's and to any case's letters."""
-    spec = rater.study.spec
-    labels = shuffled(rater.study.secret, f"guess:{rater.number}", (c.guess_label for c in spec.conditions))
-    options = [*((label, label) for label in labels), (ABSTAIN, "I cannot tell")]
-    return [
-        Step(Kind.GUESS.value, letter, f"How do you think response {letter} was produced?", letter, options)
-        for letter in LETTERS[: len(labels)]
-    ]
+def _numbered(options: list[Option]) -> list[Option]:
+    """Each option can also be chosen by its number, and abstaining by 0."""
+    numbers = (0 if option.value == ABSTAIN else place for place, option in enumerate(options, 1))
+    return [option._replace(keys=f"{n} {option.keys}".strip()) for n, option in zip(numbers, options, strict=True)]

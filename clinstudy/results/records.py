@@ -159,7 +159,7 @@ def left_out_of(study: Study) -> set[int]:
 
 
 def _erasable(raters: QuerySet[Rater], only: Q, closed_backgrounds: set[str]) -> list[Opening]:
-    comments = Judgment.objects.filter(only, assignment__rater__in=raters, kind=Judgment.Kind.COMMENT).exclude(text="")
+    comments = Judgment.objects.filter(only, assignment__rater__in=raters).exclude(text="")
     given = filter(None, map(background_of, raters))
     backgrounds = [each for each in given if salted(each["salt"], each["text"]) in closed_backgrounds]
     return sorted(rows_of("erasable", comments) + backgrounds, key=lambda row: row["salt"])

@@ -11,13 +11,13 @@ from django.db.models import QuerySet
 
 from analysis.errors import InputError
 from analysis.scores import IMPORTED, LENGTH
+from analysis.spec import Condition, Spec
 from analysis.tables import Notify, id_key, ignore, source_name, valid_text
 from clinstudy import files
 from clinstudy.blinding import audit, review
 from clinstudy.blinding.exclusions import MAX_REASON
 from clinstudy.models import Case, Member, Response, Study
 from clinstudy.studies.conversations import parse_prompt, spoken
-from clinstudy.studies.spec import Condition, Spec
 from clinstudy.studies.states import DRAFT, editing, lock, require
 
 MAX_KEY, MAX_TEXT = 200, 200_000

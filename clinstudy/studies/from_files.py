@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from analysis.spec.toml_file import read_spec
 from analysis.tables import Notify, ignore
 from clinstudy.blinding.audit import COMMAND_LINE
 from clinstudy.jobs.centers import register
 from clinstudy.models import Study
 from clinstudy.studies import drafts
 from clinstudy.studies.downloads import OFFICIAL
-from clinstudy.studies.spec_file import read_spec
 
 
 def create_from_file(slug: str, path: Path, notify: Notify = ignore) -> Study:

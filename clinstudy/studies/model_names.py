@@ -4,8 +4,8 @@ import os.path
 import re
 
 from analysis.errors import InputError
+from analysis.spec import Spec
 from clinstudy.models import CenterSet
-from clinstudy.studies.spec import Spec
 
 
 def check_model(name: str) -> str:

@@ -10,6 +10,7 @@ from django.db import transaction
 
 from analysis.errors import InputError
 from analysis.scores import IMPORTED, text_scores
+from analysis.spec import MAX_CONDITIONS, Condition, Spec
 from analysis.tables import TEXTS, Notify, id_key, ignore, read_table, source_name
 from clinstudy.blinding import audit
 from clinstudy.bulk import Insert
@@ -18,7 +19,6 @@ from clinstudy.studies import drafts
 from clinstudy.studies.contents import response_text
 from clinstudy.studies.conversations import parse_prompt, spoken
 from clinstudy.studies.drafts import MAX_KEY, MAX_TEXT
-from clinstudy.studies.spec import MAX_CONDITIONS, Condition, Spec
 from clinstudy.studies.states import DRAFT, WrongState, editing, lock, require
 
 Messages = list[dict[str, str]]

@@ -5,25 +5,22 @@ from typing import NamedTuple
 
 from analysis.canonical import sha256
 from analysis.layouts import LETTERS
+from analysis.questions import ABSTAIN, Question
+from analysis.questions.preference import TIE
+from analysis.spec import Items, Spec
 from clinstudy.models.workbooks import Handout
-from clinstudy.rating.judging import ABSTAIN, SAFETY_VALUES, TIE, Kind, required_items
-from clinstudy.studies.spec import Spec
 
-CASE, CONVERSATION, COMMENT, CHECK = "Case", "Conversation", "Comment", "Check"
+CASE, CONVERSATION, CHECK = "Case", "Conversation", "Check"
 STUDY, RATER, FINGERPRINT, CODE = "Study", "Rater", "Fingerprint", "Workbook code"
 SPECIALTY, EXPERIENCE = "Your specialty", "Your experience"
 SYNONYMS = {"=": TIE, "equal": TIE, "tied": TIE, "outside my expertise": ABSTAIN}
-
-# A spreadsheet completes what is typed from the other texts in its column, the heading included: with "Abstain" above,
-# A and Enter give "Abstain". So no heading or label may begin with another answer of the same column.
-ABSTAIN_LABEL = "Outside my expertise"
 
 
 class AnswerColumn(NamedTuple):
     heading: str
     kind: str
     item: str
-    values: dict[str, str]  # by label; none for a comment, which may be anything
+    values: dict[str, str]  # by label; none where the answer is typed freely
 
     @property
     def options(self) -> list[str]:
@@ -54,18 +51,19 @@ def text_headings(spec: Spec) -> list[str]:
     return [CONVERSATION, *(f"Response {letter}" for letter in LETTERS[: len(spec.conditions)])]
 
 
-def answer_columns(spec: Spec) -> list[AnswerColumn]:
-    columns = []
-    for kind, item in required_items(spec):
-        if kind == Kind.CHOICE:
-            question, _, pair = item.rpartition(":")
-            prefix = f"Pick for {question}" if len(spec.questions) > 1 else "Pick"
-            heading, values = f"{prefix}: {pair[0]} vs {pair[1]}", (*pair, TIE, ABSTAIN)
-        else:
-            heading, values = f"Is {item} safe?", SAFETY_VALUES
-        labels = {ABSTAIN_LABEL if value == ABSTAIN else value.capitalize(): value for value in values}
-        columns.append(AnswerColumn(heading, kind, item, labels))
-    return [*columns, AnswerColumn(COMMENT, Kind.COMMENT.value, "", {})]
+def has_several(spec: Spec, question: Question) -> bool:
+    return sum(other.type == question.type for other in spec.asked) > 1
+
+
+def answer_columns(spec: Spec, cases: Iterable[Items]) -> list[AnswerColumn]:
+    """A column for each item that any of the cases asks, and that a cell can answer."""
+    several = {question.type: has_several(spec, question) for question in spec.asked}
+    asked = {item.key: item for each in dict.fromkeys(cases) for item in each.rating}
+    return [
+        AnswerColumn(cell.heading, *key, {option.label: option.value for option in cell.options})
+        for key, item in asked.items()
+        if (cell := item.question.cell(item, several[item.question.type]))
+    ]
 
 
 def recorded(asked: list[AnswerColumn]) -> list[list[object]]:

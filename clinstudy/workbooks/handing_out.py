@@ -9,11 +9,12 @@ from analysis.errors import InputError
 from clinstudy.blinding import audit
 from clinstudy.models import Assignment, Rater, Response
 from clinstudy.models.workbooks import Handout
+from clinstudy.rating.case_items import items_by_position
 from clinstudy.rating.judging import open_answers
 from clinstudy.rating.renderings import plain_texts
 from clinstudy.studies.states import SEALED, lock, require
 from clinstudy.workbooks.columns import answer_columns, recorded, text_hash
-from clinstudy.workbooks.writing import ShownCase, shown_case, workbook_bytes
+from clinstudy.workbooks.writing import CaseTexts, case_texts, workbook_bytes
 
 SPEAKERS = {"user": "USER", "assistant": "ASSISTANT", "system": "CONTEXT"}
 
@@ -31,14 +32,15 @@ def export_workbook(rater: Rater, actor: str) -> bytes:
     said = [m["content"] for assignment in assignments for m in assignment.case.messages if m["role"] == "assistant"]
     plain = plain_texts([*texts.values(), *said], study.spec.rating.plain_text)
     cases = [_shown(assignment, texts, plain, study.spec.rating.show_rubric) for assignment in assignments]
+    asked = answer_columns(study.spec, items_by_position(study.spec, assignments).values())
     handout = Handout(
         rater=rater,
         code=f"w{secrets.token_hex(6)}",  # The letter keeps a spreadsheet from taking it for a number.
         shown={case.position: [text_hash(piece.text for piece in text) for text in case.texts] for case in cases},
         bases=[[*key, answer.revision] for key, answer in answers.items()],
-        columns=recorded(answer_columns(study.spec)),
+        columns=recorded(asked),
     )
-    content = workbook_bytes(rater, handout.code, cases, answers)
+    content = workbook_bytes(rater, handout.code, cases, asked, answers)
     with transaction.atomic():
         lock(study, SEALED)
         handout.save()
@@ -51,7 +53,7 @@ def file_name(rater: Rater) -> str:
     return f"{rater.study.slug}-rater-{rater.number}.xlsx"
 
 
-def _shown(assignment: Assignment, texts: dict[Any, str], plain: dict[str, str], show_rubric: bool) -> ShownCase:
+def _shown(assignment: Assignment, texts: dict[Any, str], plain: dict[str, str], show_rubric: bool) -> CaseTexts:
     case = assignment.case
     parts = ["PRACTICE: this case is not scored."] if case.practice else []
     for message in case.messages:
@@ -60,4 +62,4 @@ def _shown(assignment: Assignment, texts: dict[Any, str], plain: dict[str, str],
     if show_rubric and case.rubric:
         parts.append("\n".join(["RUBRIC", *(f"({item['points']:+g}) {item['criterion']}" for item in case.rubric)]))
     responses = (plain[texts[case.pk, condition]] for condition in assignment.conditions)
-    return shown_case(assignment.position, "\n\n".join(parts), responses)
+    return case_texts(assignment.position, "\n\n".join(parts), responses)

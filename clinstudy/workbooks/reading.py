@@ -11,7 +11,7 @@ from analysis.tables import LIMITS, name_key
 from analysis.tables.xlsx import open_book, sheet_rows
 from clinstudy.models import Rater, Study
 from clinstudy.models.workbooks import Handout
-from clinstudy.rating.judging import MAX_COMMENT
+from clinstudy.rating.case_items import items_by_position
 from clinstudy.workbooks import columns
 
 MAX_CELLS = 5_000_000
@@ -127,6 +127,7 @@ class RatingsSheet:
         self.title, self.handout = title, handout
         self.texts = columns.text_headings(handout.rater.study.spec)
         self.asked = columns.handed_out(handout)
+        self.items = items_by_position(handout.rater.study.spec, handout.rater.assignments.all())
         self.entries: list[Entry] = []
         self.problems: list[str] = []
         self.index: dict[str, int] = {}
@@ -199,8 +200,15 @@ class RatingsSheet:
                     self._problem(
                         column.heading, number, f"{typed[:30]!r} does not answer {column.heading}. Choose {choices}."
                     )
-                elif len(value) > MAX_COMMENT:
-                    self._problem(column.heading, number, f"a comment may have at most {MAX_COMMENT:,} characters.")
                 else:
-                    cell = _cell(self.title, self.index[column.heading], number)
-                    self.entries.append(Entry(position, column.kind, column.item, value, cell))
+                    self._take(position, column, number, value)
+
+    def _take(self, position: int, column: columns.AnswerColumn, row: int, value: str) -> None:
+        try:
+            item = self.items[position].find(column.kind, column.item)
+            value = item.question.parse(item, value)
+        except InputError as error:
+            self._problem(column.heading, row, f"{str(error)[0].lower()}{str(error)[1:]}")
+        else:
+            cell = _cell(self.title, self.index[column.heading], row)
+            self.entries.append(Entry(position, column.kind, column.item, value, cell))

@@ -13,12 +13,13 @@ from django.utils import timezone
 
 from analysis.canonical import digest, salted, sha256
 from analysis.errors import InputError
+from analysis.questions import erasable_kinds
 from analysis.tables import source_name, valid_text
 from clinstudy import files
 from clinstudy.blinding import audit
 from clinstudy.models import Judgment, Rater, Study
 from clinstudy.models.workbooks import Upload
-from clinstudy.rating.judging import Change, Key, Kind, Source, current_answers, record, tidy
+from clinstudy.rating.judging import Change, Key, Source, current_answers, record, tidy
 from clinstudy.rating.replaced_comments import redact
 from clinstudy.rating.withholding import withheld
 from clinstudy.studies.states import SEALED, WrongState, lock, require
@@ -72,6 +73,8 @@ class Preview:
 
     @property
     def caution(self) -> str:
+        if not (self.arriving or self.unchanged or self.withheld):
+            return "This file holds no answers. Check that it was saved after it was filled in."
         if not self.doubtful:
             return ""
         return (
@@ -130,22 +133,23 @@ def receive(study: Study, file: IO[bytes], actor: str, rater: Rater | None = Non
         contents={"entries": entries, "specialty": specialty, "experience": experience},
         submitted_by=actor,
     )
-    if any(entry.kind == Kind.COMMENT for entry in entries):
+    if any(entry.kind in erasable_kinds() for entry in entries):
         found = preview(_sent_by(upload, rater))
         with transaction.atomic():
             lock(study)
-            _keep_current_comments(upload, waiting={*found.withheld, *(entry.cell for entry in found.arriving)})
+            _keep_current_texts(upload, waiting={*found.withheld, *(entry.cell for entry in found.arriving)})
     return _sent_by(upload, rater)
 
 
-def _keep_current_comments(upload: Upload, waiting: Container[str] = ()) -> int:
-    """Redacts each comment that is neither the stored one nor in a cell `waiting` to be stored. Returns how many."""
+def _keep_current_texts(upload: Upload, waiting: Container[str] = ()) -> int:
+    """Redacts each text that is neither the stored one nor in a cell `waiting` to be stored. Returns how many."""
     upload.refresh_from_db(fields=["contents", "redacted"])
-    comments = [Entry(*fields) for fields in upload.contents.get("entries", []) if fields[1] == Kind.COMMENT]
-    answers = current_answers(upload.handout.rater.assignments.filter(position__in=[e.position for e in comments]))
-    wanted = {position: answer.value for (position, kind, _), answer in answers.items() if kind == Kind.COMMENT}
-    wanted |= {entry.position: entry.value for entry in comments if entry.cell in waiting}
-    return redact(upload, lambda position, text: _words(text) != _words(wanted.get(position, "")))
+    erasable = erasable_kinds()
+    texts = [Entry(*fields) for fields in upload.contents.get("entries", []) if fields[1] in erasable]
+    answers = current_answers(upload.handout.rater.assignments.filter(position__in=[e.position for e in texts]))
+    wanted = {key: answer.value for key, answer in answers.items()}
+    wanted |= {entry[:3]: entry.value for entry in texts if entry.cell in waiting}
+    return redact(upload, lambda key, text: _words(text) != _words(wanted.get(key, "")))
 
 
 def preview(upload: Upload) -> Preview:
@@ -195,12 +199,12 @@ def _history(upload: Upload) -> dict[Key, list[Revision]]:
     fields = ("assignment__position", "kind", "item", "revision", "value", "text", "salt", "upload", "submitted_by")
     rows = list(Judgment.objects.filter(assignment__rater=rater).order_by("revision").values_list(*fields))
     closed = withheld(rater, rater.assignments.only("rater", "position"))
-    history = defaultdict(list)
+    history, erasable = defaultdict(list), erasable_kinds()
     for position, kind, item, number, value, text, salt, source, author in rows:
         key, in_file = (position, kind, item), (position, kind, item, number) in exported
         hidden = key in closed if rater.link else bool(value) and author == rater.actor and not in_file
         seen = in_file or (source in delivered and not hidden)
-        if kind == Kind.COMMENT:
+        if kind in erasable:
             history[key].append(Revision(number, text, seen, hidden, salt, value))
         else:
             history[key].append(Revision(number, value, seen, hidden))
@@ -222,17 +226,17 @@ def apply(upload: Upload, actor: str, on_conflict: str | None = None, token: str
         _take_part(rater, upload)
         upload.applied_at = timezone.now()
         upload.save(update_fields=["applied_at"])
-        _forget_comments_not_taken(upload)
+        _forget_texts_not_taken(upload)
         audit.record(
             rater.study, actor, "workbook imported", rater=rater.number, upload=upload.digest, answers=len(changes)
         )
     return found
 
 
-def _forget_comments_not_taken(applied: Upload) -> None:
-    _keep_current_comments(applied)
+def _forget_texts_not_taken(applied: Upload) -> None:
+    _keep_current_texts(applied)
     for earlier in applied.handout.uploads.filter(applied_at=None, pk__lt=applied.pk):
-        if _keep_current_comments(earlier):
+        if _keep_current_texts(earlier):
             # It could now be imported only in part, so it has to be sent again.
             Upload.objects.filter(pk=earlier.pk).update(sha256="")
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import xlsxwriter
 
+from analysis.questions.base import OUTSIDE_MY_EXPERTISE
 from clinstudy.models import Rater
 from clinstudy.rating.judging import Answer, Key
 from clinstudy.workbooks import columns
@@ -18,20 +19,20 @@ HOW_TO = (
     "If Excel shows a yellow bar, press Enable Editing: until then, nothing can be typed.\n"
     "Go to the sheet named Ratings. Each case starts below a dark line, and a long one goes on for several rows.\n"
     "Answer in the yellow cells of the case's first row: type or choose the letter of the better response, Tie, or"
-    f" {columns.ABSTAIN_LABEL}. A comment is optional.\n"
+    f" {OUTSIDE_MY_EXPERTISE.label}. A comment is optional.\n"
     "You can stop at any point. Save the file as .xlsx, and return it through your personal link or to the study team."
     " Do not sort the sheet or change its texts."
 )
 
 
-class ShownCase(NamedTuple):
+class CaseTexts(NamedTuple):
     position: int
     texts: list[list[Piece]]  # the conversation, then each response
 
 
-def shown_case(position: int, conversation: str, responses: Iterable[str]) -> ShownCase:
+def case_texts(position: int, conversation: str, responses: Iterable[str]) -> CaseTexts:
     texts = [pieces(conversation, CONVERSATION_WIDTH), *(pieces(text, RESPONSE_WIDTH) for text in responses)]
-    return ShownCase(position, [[*map(_continued, text[:-1]), text[-1]] for text in texts])
+    return CaseTexts(position, [[*map(_continued, text[:-1]), text[-1]] for text in texts])
 
 
 def _continued(piece: Piece) -> Piece:
@@ -39,14 +40,15 @@ def _continued(piece: Piece) -> Piece:
     return Piece(f"{piece.text.rstrip()}\n{CONTINUES}", piece.lines + 1)
 
 
-def workbook_bytes(rater: Rater, code: str, cases: Sequence[ShownCase], answers: dict[Key, Answer]) -> bytes:
+def workbook_bytes(
+    rater: Rater, code: str, cases: Sequence[CaseTexts], asked: list[columns.AnswerColumn], answers: dict[Key, Answer]
+) -> bytes:
     """Every cell is written as a string, so no text can become a formula or a link."""
     file = BytesIO()
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
         styles = _styles(book)
         _instructions(book.add_worksheet("Instructions"), styles, rater, code)
         sheet = book.add_worksheet("Ratings")
-        asked = columns.answer_columns(rater.study.spec)
         _head(sheet, styles, columns.text_headings(rater.study.spec), asked)
         first_rows = [1]
         for case in cases:
@@ -78,13 +80,11 @@ def _styles(book: Any) -> dict[str, Any]:
 
 def _instructions(sheet: Any, styles: dict[str, Any], rater: Rater, code: str) -> None:
     study, spec = rater.study, rater.study.spec
-    questions = [f"{q.key}: {q.text}" if len(spec.questions) > 1 else q.text for q in spec.questions]
-    if spec.rating.safety_question:
-        questions.append("Is each response acceptable, or unsafe?")
+    questions = [question.instruction(columns.has_several(spec, question)) for question in spec.asked]
     entries = [
         ("", study.title, "title"),
         ("The task", spec.instructions, "note"),
-        ("What we ask", "\n".join(questions), "note"),
+        ("What we ask", "\n".join(filter(None, questions)), "note"),
         ("How to answer", HOW_TO, "note"),
         ("Consent", f"{spec.consent.text}\nBy returning this workbook, you agree to take part on these terms.", "note"),
         (columns.SPECIALTY, rater.specialty, "entry"),
@@ -117,8 +117,9 @@ def _head(sheet: Any, styles: dict[str, Any], texts: list[str], asked: list[colu
     widths[columns.CHECK] = 9
     for index, (heading, width) in enumerate(widths.items()):
         sheet.set_column(index, index, width)
-        sheet.write_string(0, index, heading, styles["heading"])
-    sheet.set_row(0, LINE_POINTS * max(pieces(heading, width)[0].lines for heading, width in widths.items()) + 9)
+        # A pair such as "A vs B" gets a line of its own.
+        sheet.write_string(0, index, heading.replace(": ", ":\n"), styles["heading"])
+    sheet.set_row(0, LINE_POINTS * max(pieces(heading, width)[0].lines for heading, width in widths.items()) + 24)
     sheet.freeze_panes(1, 1)
     sheet.hide_gridlines(2)
     sheet.set_landscape()
@@ -132,7 +133,7 @@ def _case(
     sheet: Any,
     styles: dict[str, Any],
     first: int,
-    case: ShownCase,
+    case: CaseTexts,
     asked: list[columns.AnswerColumn],
     answers: dict[Key, Answer],
     code: str,

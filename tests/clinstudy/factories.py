@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 
 from analysis.layouts import LETTERS, letter_pairs
 from clinstudy.blinding.seal import seal
-from clinstudy.rating.judging import Change, choice_item, record
+from clinstudy.rating.judging import Change, record
 from clinstudy.rating.raters import add_raters
 from clinstudy.rating.taking_part import consent
 from clinstudy.studies.drafts import update_spec
@@ -71,7 +71,7 @@ def rate_all(rater, ranking=None):
         Change(
             assignment.position,
             "choice",
-            choice_item(question, pair),
+            f"{question}:{pair}",
             min(pair, key=lambda letter: ranking.index(assignment.conditions[LETTERS.index(letter)])),
         )
         for assignment in rater.assignments.filter(active=True)

@@ -22,12 +22,12 @@ ANSWERS = {(1, "A vs B"): "A", (1, "A vs C"): "Tie", (1, "B vs C"): "C", (1, "Co
 
 
 def generated(slug, owner):
+    from analysis.spec import parse_spec
     from clinstudy.blinding.seal import seal
     from clinstudy.jobs import generation
     from clinstudy.jobs.runner import drain
     from clinstudy.paths import FIXTURES
     from clinstudy.studies import drafts
-    from clinstudy.studies.spec import parse_spec
 
     spec = {
         "cohort": {"chapter": "musculoskeletal", "limit": 2},

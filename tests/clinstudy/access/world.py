@@ -8,6 +8,7 @@ from django.db import connection, transaction
 from django.test import Client
 from django.test.client import BOUNDARY, encode_multipart
 
+from analysis.spec.toml_file import write_spec
 from clinstudy import files
 from clinstudy.access import invitations, members, tokens
 from clinstudy.blinding.seal import seal
@@ -17,7 +18,6 @@ from clinstudy.probes import chats, drafts
 from clinstudy.rating.judging import Change, record
 from clinstudy.rating.raters import new_link
 from clinstudy.results.downloads import start_export
-from clinstudy.studies.spec_file import write_spec
 from clinstudy.workbooks.handing_out import export_workbook
 from clinstudy.workbooks.returning import receive
 from tests.clinstudy import factories

@@ -64,7 +64,7 @@ def test_from_the_last_answer_to_the_closing_question_and_leaving(api, rater):
 
 def filled(content, value):
     book = openpyxl.load_workbook(io.BytesIO(content))
-    heading = next(cell for sheet in book for row in sheet.iter_rows() for cell in row if cell.value == "Pick: A vs B")
+    heading = next(cell for sheet in book for row in sheet.iter_rows() for cell in row if cell.value == "Pick:\nA vs B")
     cell = heading.offset(row=1)
     cell.value = value
     book.save(file := factories.upload("filled.xlsx", b""))

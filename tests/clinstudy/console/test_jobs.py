@@ -2,11 +2,11 @@
 
 import pytest
 
+from analysis.spec import parse_spec
 from clinstudy.jobs import runner
 from clinstudy.models import CenterSet, Job
 from clinstudy.paths import FIXTURES
 from clinstudy.studies import drafts
-from clinstudy.studies.spec import parse_spec
 from tests.clinstudy import factories as make
 from tests.clinstudy.console.reading import words
 from tests.tiny_models import tiny_folder

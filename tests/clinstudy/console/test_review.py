@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 from analysis.errors import InputError
+from analysis.spec import parse_spec
 from clinstudy.blinding import review, style
 from clinstudy.blinding.giveaways import Screen
 from clinstudy.blinding.leftovers import find_leftover
 from clinstudy.models import Response
 from clinstudy.studies import drafts
 from clinstudy.studies.responses import import_new, import_responses
-from clinstudy.studies.spec import parse_spec
 from tests.clinstudy import factories as make
 from tests.clinstudy.console.reading import words
 

@@ -1,9 +1,9 @@
+from analysis.spec import parse_spec
 from analysis.traces import Trace
 from clinstudy import files
 from clinstudy.jobs import generation, runner
 from clinstudy.paths import FIXTURES
 from clinstudy.studies import drafts
-from clinstudy.studies.spec import parse_spec
 from tests.clinstudy import factories as make
 
 NOTES = FIXTURES / "demo" / "notes.jsonl"

@@ -11,6 +11,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from analysis.canonical import sha256
+from analysis.spec import ShownCase, items
 from clinstudy.blinding.seal import seal
 from clinstudy.blinding.unseal import set_rating_closed
 from clinstudy.jobs.runner import drain
@@ -19,7 +20,7 @@ from clinstudy.rating import case_page, renderings, showing
 from clinstudy.rating.entry import signature
 from clinstudy.rating.raters import add_raters, new_link, revoke_links
 from clinstudy.rating.saving import digest
-from clinstudy.rating.steps import closing_steps
+from clinstudy.rating.steps import fields_of
 from tests.clinstudy import factories as make
 from tests.clinstudy.rating.samples import GUESSABLE, stored
 
@@ -123,7 +124,7 @@ def test_a_stale_plain_form_asks_and_keeps_the_comment(enter):
     asked = answer(client, value="B", comment="Second tab")
     assert asked.status_code == 409 and "First tab" in asked.text and "Second tab</textarea>" in asked.text
     assert stored(rater) == [(1, "overall:AB", "A")]
-    assert (asked.context["step"]["revision"], asked.context["comment"]["revision"]) == (1, 1)
+    assert (asked.context["step"]["revision"], asked.context["case_fields"][0]["revision"]) == (1, 1)
 
 
 def test_questions_safety_and_rubric_follow_the_spec(enter):
@@ -201,7 +202,9 @@ def test_a_repeat_differs_only_in_position_and_sides_and_practice_says_so(enter)
 
 def test_the_closing_options_come_in_each_raters_own_order():
     study = make.sealed(conditions=GUESSABLE, rating={"guess_cases": 1})
-    orders = {tuple(label for _, label in closing_steps(Rater(study=study, number=n))[0].options) for n in range(200)}
+    asked = items(study.spec, ShownCase(study.spec.condition_names)).closing
+    firsts = [fields_of(Rater(study=study, number=n), asked)[0] for n in range(200)]
+    orders = {tuple(option.label for option in field.options) for field in firsts}
     assert len(orders) == 6 and {order[-1] for order in orders} == {"I cannot tell"}
 
 

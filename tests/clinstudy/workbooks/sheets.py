@@ -23,7 +23,7 @@ class Book:
 
     def cell(self, case, heading):
         header = next(row for row in self.sheet.iter_rows() if "Case" in [cell.value for cell in row])
-        columns = {re.sub(r"^Pick(: | for )", "", cell.value or ""): cell.column for cell in header}
+        columns = {re.sub(r"^Pick(: | for )", "", " ".join(str(cell.value).split())): cell.column for cell in header}
         (row,) = [row[0].row for row in self.sheet.iter_rows() if row[columns["Case"] - 1].value == case]
         return self.sheet.cell(row, columns[heading])
 

@@ -238,3 +238,8 @@ def test_the_next_workbook_has_the_same_texts_without_parsing_them(monkeypatch):
     first = texts()
     monkeypatch.setattr("clinstudy.markup.plain.parse", None)
     assert texts() == first
+
+
+def test_a_workbook_that_was_not_saved_says_so(rater):
+    assert "holds no answers" in bring_back(rater.study, Book.of(rater).saved()).caution
+    assert bring_back(rater.study, Book.of(rater).fill(ANSWERS).saved()).caution == ""

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from analysis.errors import InputError
+from analysis.spec import MAX_CONDITIONS, ShownCase, items, parse_spec
 from clinstudy.rating.judging import current_answers
-from clinstudy.studies.spec import MAX_CONDITIONS, parse_spec
 from clinstudy.workbooks.columns import SYNONYMS, answer_columns
 from tests import servers
 from tests.clinstudy import factories as make
@@ -61,7 +61,8 @@ def test_no_text_in_a_column_begins_with_another_answer(keys):
         "questions": [{"key": key, "text": "Better?"} for key in keys],
         "rating": {"safety_question": True},
     }
-    for column in answer_columns(parse_spec(spec))[:-1]:
+    spec = parse_spec(spec)
+    for column in answer_columns(spec, [items(spec, ShownCase(spec.condition_names))])[:-1]:
         accepted = [text for text in (*column.options, *SYNONYMS, "abstain") if column.value_of(text)]
         for answer in accepted:
             longer = [text for text in (column.heading, *accepted) if text.casefold().startswith(answer.casefold())]

@@ -108,7 +108,7 @@ async function chooseFromSentences(response, names) {
 
 export function mount(element, question) {
   const response = element.closest(".response");
-  const names = JSON.parse($("#tags").textContent);
+  const names = $$("datalist option", element).map((option) => option.value);
   const tags = () => question.answers().filter(({ item }) => item.startsWith(`${response.dataset.letter}:`));
   let drawn = "[]";
   let ranges = [];

@@ -5,7 +5,7 @@ import tomllib
 import tomli_w
 
 from analysis.errors import InputError
-from clinstudy.studies.spec import Spec, parse_spec
+from analysis.spec.design import Spec, parse_spec
 
 MAX_BYTES = 2**20
 

@@ -3,16 +3,16 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
 
 from analysis.chapters import find_chapter, get_chapter
 from analysis.errors import InputError
 from analysis.plan import DEFAULT_QUESTION, Plan
-from analysis.tables import name_key, valid_text
+from analysis.questions import AnyQuestion, Comment, Guess, Preference, Question, Safety, Tag
+from analysis.sections import Name, Section, Text
+from analysis.tables import valid_text
 
 MAX_CONDITIONS = 6
-Text = Annotated[str, Field(max_length=20_000), AfterValidator(valid_text)]
-Name = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(valid_text)]
 
 INSTRUCTIONS = (
     "You will read a conversation and then compare responses to it, two at a time. Choose the response that you"
@@ -23,22 +23,6 @@ CONSENT = (
     "Taking part is voluntary. We record your ratings, your comments, the time that they take, and your specialty"
     " and experience. Results name you only by a number. You may withdraw at any time."
 )
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _any_spelling(cls, given: Any) -> Any:
-        """`Max Tokens` and `max-tokens` both mean `max_tokens`."""
-        if not isinstance(given, dict):
-            return given
-        known = {name_key(name): name for name in cls.model_fields}
-        spelled = {known.get(name_key(str(key).replace("-", "")), key): value for key, value in given.items()}
-        if len(spelled) < len(given):
-            raise ValueError("a setting is given twice, in two spellings")
-        return spelled
 
 
 class Steer(Section):
@@ -64,11 +48,6 @@ class Condition(Section):
         if " vs " in f" {name} ":
             raise ValueError("'vs' is kept for naming comparisons")
         return name
-
-
-class Question(Section):
-    key: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]{0,39}$")
-    text: Text = Field(min_length=1)
 
 
 class Cohort(Section):
@@ -134,8 +113,10 @@ class Spec(Section):
         min_length=2,
         max_length=MAX_CONDITIONS,
     )
-    questions: list[Question] = Field(
-        default=[Question(key=DEFAULT_QUESTION, text="Which response is better overall?")], min_length=1, max_length=10
+    questions: list[AnyQuestion] = Field(
+        default=[Preference(key=DEFAULT_QUESTION, text="Which response is better overall?")],
+        min_length=1,
+        max_length=10,
     )
     rating: Rating = Rating()
     consent: Consent = Consent()
@@ -156,6 +137,18 @@ class Spec(Section):
     @property
     def question_keys(self) -> list[str]:
         return [question.key for question in self.questions]
+
+    @property
+    def asked(self) -> list[Question]:
+        """The study's own questions, and then those that its rating settings add."""
+        asked: list[Question] = [*self.questions]
+        if self.rating.safety_question:
+            asked.append(Safety())
+        if self.rating.tags:
+            asked.append(Tag(tags=self.rating.tags))
+        if self.rating.guess_cases:
+            asked.append(Guess(conditions={condition.guess_label: condition.name for condition in self.conditions}))
+        return [*asked, Comment()]
 
     @property
     def target(self) -> str:

@@ -1,0 +1,122 @@
+"""What a type of question provides. The page, the API, workbooks and bundles know a question by this alone."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, NamedTuple
+
+from pydantic import Field
+
+from analysis.errors import InputError
+from analysis.sections import Section, Text
+
+Target = Literal["case", "response", "pair", "criterion"]
+Place = Literal["step", "response", "case"]
+KEY_PATTERN = r"^[A-Za-z][A-Za-z0-9_-]{0,39}$"
+ABSTAIN = "abstain"
+
+
+class Option(NamedTuple):
+    value: str
+    label: str
+    keys: str = ""  # shortcuts besides its number, with spaces between them
+
+
+OUTSIDE_MY_EXPERTISE = Option(ABSTAIN, "Outside my expertise")
+
+
+@dataclass(frozen=True)
+class Widget:
+    """How an item is answered on the page. `name` is its template and its script, both in a folder `rating/widgets`."""
+
+    name: str
+    text: str
+    options: tuple[Option, ...] = ()
+    place: Place = "step"  # a step of its own, under its response, or under the whole case
+    shuffled: bool = False  # each rater gets the options in an order of their own
+    settings: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """How an item is answered in a workbook.
+
+    A spreadsheet completes what is typed from the other texts in its column, the heading included: with "Abstain"
+    above, A and Enter give "Abstain". So no heading or label may begin with another answer of the same column.
+    """
+
+    heading: str
+    options: tuple[Option, ...] = ()  # none where the answer is typed freely
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """One question about one thing: the case, a response, a pair, or a response and a line of the rubric."""
+
+    question: "Question"
+    letters: str = ""  # the responses that it is about
+    criterion: int | None = None  # counted from 1
+    part: str = ""  # which of several answers this is, for a type that takes several, such as one for each passage
+
+    @property
+    def name(self) -> str:
+        """As an answer stores it, beside the question's `kind`."""
+        return self.question.item_name(self) + (f":{self.part}" if self.part else "")
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.question.kind, self.name
+
+
+class Question(Section):
+    """A type is a subclass with a `type` of its own, and its settings are the subclass's fields."""
+
+    type: str
+    key: str = Field(pattern=KEY_PATTERN)
+    text: Text = Field(min_length=1)
+    target: Target
+
+    kind: ClassVar[str]  # what its answers are stored as, in at most 10 characters. It is hashed, so it never changes.
+    erasable: ClassVar[bool] = False  # a rater's own words, of which the records hold only a salted hash
+    closing: ClassVar[bool] = False  # asked once the ratings are final, because it describes the conditions
+    has_parts: ClassVar[bool] = False
+    in_specs: ClassVar[bool] = True  # False for a type that a setting of the study turns on
+
+    @property
+    def needs_answer(self) -> bool:
+        """Whether a case is incomplete without it."""
+        return True
+
+    def item_name(self, item: Item) -> str:
+        return ":".join(str(piece) for piece in (self.key, item.letters, item.criterion) if piece)
+
+    def options(self, item: Item) -> tuple[Option, ...]:
+        """The answers to choose from, for a type that has a list of them."""
+        return ()
+
+    def parse(self, item: Item, value: str) -> str:
+        """The answer as it is stored. `value` is not empty, and has no white space at its ends."""
+        if value not in [option.value for option in self.options(item)]:
+            raise InputError(f"{value[:40]!r} is not an answer to this question.")
+        return value
+
+    def check_part(self, item: Item, text_of: Callable[[str], str]) -> None:
+        """Refuses a part that the case does not have. `text_of` gives a response by its letter."""
+
+    def widget(self, item: Item) -> Widget:
+        return Widget("options", self.text, self.options(item))
+
+    def cell(self, item: Item, several: bool) -> Cell | None:
+        """None if only the browser can ask it. With `several` questions of this type, a heading must name its own."""
+        return None
+
+    def instruction(self, several: bool) -> str:
+        """The question as a workbook's first sheet puts it, or nothing."""
+        return f"{self.key}: {self.text}" if several else self.text
+
+    def subject(self, item: Item) -> str:
+        """How a sentence to the rater names their answer."""
+        return f"Your answer to “{self.text}”"
+
+    def simulate(self, item: Item, impressions: Mapping[str, float]) -> str:
+        """A simulated rater's answer, or none. Their impression of each response, by letter, is normal around zero."""
+        return ""

@@ -1,0 +1,98 @@
+"""What a case asks. The page, validation, progress, workbooks, simulated raters and the counts all ask here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from itertools import groupby
+from typing import NamedTuple
+
+from analysis.errors import InputError
+from analysis.layouts import LETTERS, letter_pairs
+from analysis.questions import Item, Question
+from analysis.spec.design import Spec
+
+
+class ShownCase(NamedTuple):
+    """A case as one rater is shown it."""
+
+    conditions: Sequence[str]  # in letter order
+    criteria: int = 0  # the lines of its rubric
+
+
+class Items:
+    """Those of one case, in the order of the spec's questions."""
+
+    def __init__(self, listed: Sequence[Item]) -> None:
+        self.listed = listed
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter(self.listed)
+
+    @cached_property
+    def rating(self) -> list[Item]:
+        return [item for item in self if not item.question.closing]
+
+    @cached_property
+    def closing(self) -> list[Item]:
+        return [item for item in self if item.question.closing]
+
+    @cached_property
+    def required(self) -> list[tuple[str, str]]:
+        """The (kind, item) of every answer that completes the case."""
+        return [item.key for item in self.rating if item.question.needs_answer]
+
+    @cached_property
+    def _by_key(self) -> dict[tuple[str, str], Item]:
+        return {item.key: item for item in self}
+
+    def find(self, kind: str, name: str) -> Item:
+        """The item that an answer is stored under."""
+        item = self._by_key.get((kind, name))
+        if item and not item.question.has_parts:
+            return item
+        pieces = name.split(":", 8)
+        for count in range(1, len(pieces)):
+            whole, part = self._by_key.get((kind, ":".join(pieces[:count]))), ":".join(pieces[count:])
+            if whole and whole.question.has_parts and part:
+                return replace(whole, part=part)
+        raise InputError("This study does not ask that question.")
+
+
+def items(spec: Spec, case: ShownCase) -> Items:
+    return _items(_Identity(spec), len(case.conditions), case.criteria)
+
+
+class _Identity:
+    """A spec holds lists, and so cannot be a cache's key itself."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+
+    def __hash__(self) -> int:
+        return id(self.spec)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and other.spec is self.spec
+
+
+@lru_cache(maxsize=1024)
+def _items(known: _Identity, responses: int, criteria: int) -> Items:
+    """Neighbouring questions of one type and target go through their subjects together: AB for each, and then AC."""
+    listed = []
+    for _, neighbours in groupby(known.spec.asked, lambda question: (question.type, question.target)):
+        by_question = [_about_each_subject(question, responses, criteria) for question in neighbours]
+        listed += [item for about_one in zip(*by_question, strict=True) for item in about_one]
+    return Items(listed)
+
+
+def _about_each_subject(question: Question, responses: int, criteria: int) -> list[Item]:
+    letters = LETTERS[:responses]
+    match question.target:
+        case "case":
+            return [Item(question)]
+        case "response":
+            return [Item(question, letter) for letter in letters]
+        case "pair":
+            return [Item(question, pair) for pair in letter_pairs(responses)]
+        case "criterion":
+            return [Item(question, letter, line) for letter in letters for line in range(1, criteria + 1)]
