@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from analysis.stats.flips import exact_flip_test, flip_test, flipped_sums, one_sided_flip_test
 from analysis.stats.inference import clustered_interval
@@ -22,6 +23,7 @@ class CaseSums:
     sums: NDArray
     weights: NDArray
     is_share: bool = False  # the sums count successes among the weights
+    without_each: NDArray | None = None  # the estimate with each case left out, where it depends on more than the sums
 
     def __len__(self) -> int:
         return len(self.sums)
@@ -60,7 +62,8 @@ def matching_interval(cases: CaseSums, null: float, rejected: bool, alpha: float
         return None
     low, high = _inverted(cases, alpha)
     if cases.is_share:
-        low, high = _widened(cases, Interval(max(low, 0.0), min(high, 1.0)), null if rejected else None, alpha)
+        low, high = max(low, 0.0), min(high, 1.0)
+    low, high = _widened(cases, Interval(low, high), null if rejected else None, alpha)
     # The limits come from fewer sign patterns than the test does, so in a close call the test decides.
     step = 100 * ROUNDING * max(abs(null), abs(cases.estimate))
     if not rejected:
@@ -69,18 +72,29 @@ def matching_interval(cases: CaseSums, null: float, rejected: bool, alpha: float
 
 
 def _widened(cases: CaseSums, inverted: Interval, rejected: float | None, alpha: float) -> Interval:
-    """Inversion runs short for a share near 0 or 1. Wilson's limits mend that, unless they take in a rejected value."""
+    """Each side takes the second interval's limit if that is wider, unless it would take in a rejected value."""
     low, high = inverted
-    if low == high and cases.estimate in (0, 1):
+    if cases.is_share and low == high and cases.estimate in (0, 1):
         # Where every case agrees, inversion gives a single point. The exact limit for that many cases takes its place.
         edge = (alpha / 2) ** (1 / len(cases))
         low, high = (edge, 1.0) if cases.estimate else (0.0, 1 - edge)
-    wilson_low, wilson_high = clustered_interval(cases.sums, cases.weights, 1 - alpha) or inverted
-    if rejected is None or not wilson_low <= rejected < cases.estimate:
-        low = min(inverted.low, wilson_low)
-    if rejected is None or not cases.estimate < rejected <= wilson_high:
-        high = max(inverted.high, wilson_high)
+    second_low, second_high = _second_interval(cases, alpha) or inverted
+    if rejected is None or not second_low <= rejected < cases.estimate:
+        low = min(inverted.low, second_low)
+    if rejected is None or not cases.estimate < rejected <= second_high:
+        high = max(inverted.high, second_high)
     return Interval(low, high)
+
+
+def _second_interval(cases: CaseSums, alpha: float) -> tuple[float, float] | None:
+    """Inversion runs short for a share near 0 or 1, and where the sums were centred and scaled by the same cases."""
+    if cases.is_share:
+        return clustered_interval(cases.sums, cases.weights, 1 - alpha)
+    if cases.without_each is None or not np.isfinite(cases.without_each).all():
+        return None
+    freedom = len(cases.without_each) - 1
+    reach = stdtrit(freedom, 1 - alpha / 2) * math.sqrt(freedom * cases.without_each.var())  # the jackknife's error
+    return cases.estimate - reach, cases.estimate + reach
 
 
 def _inverted(cases: CaseSums, alpha: float) -> Interval:

@@ -86,12 +86,22 @@ def agreement_sums(votes: Votes, predictor: str, stratum: str = ALL) -> CaseSums
 
 def slope_sums(votes: Votes, predictor: str, stratum: str = ALL) -> CaseSums | None:
     """For the slope of a pair's summed votes on its gap, per standard deviation of the gap, within comparisons."""
-    case, gaps, summed_votes = _within_comparisons(*_predicted(votes, predictor, stratum))
+    votes, gap = _predicted(votes, predictor, stratum)
+    case, gaps, summed_votes = _within_comparisons(votes, gap)
     if not (gaps * summed_votes).any():
         return None
-    gaps = gaps / gaps.std()
+    comparison = votes.comparison[votes.pair_starts]
+    peers = np.bincount(comparison)[comparison]  # the pairs in each pair's comparison
+    freedom = len(gaps) - len(np.unique(comparison))
+    gaps = gaps / np.sqrt(gaps @ gaps / freedom)
     sums, weights = per_case(case, gaps * summed_votes), per_case(case, gaps * gaps)
-    return CaseSums(sums[weights > 0], weights[weights > 0])
+    # Leaving a pair out also moves its comparison's means, so it takes a little more than its own product away.
+    taken = peers / np.maximum(peers - 1, 1)
+    products = sums.sum() - per_case(case, taken * gaps * summed_votes)
+    squares = weights.sum() - per_case(case, taken * gaps * gaps)
+    with np.errstate(all="ignore"):
+        without_each = products / np.sqrt(squares * (freedom - per_case(case, peers > 1)))
+    return CaseSums(sums[weights > 0], weights[weights > 0], without_each=without_each[weights > 0])
 
 
 def _predicted(votes: Votes, predictor: str, stratum: str) -> tuple[Votes, NDArray]:
