@@ -10,7 +10,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from generation.engine.batch import Batch
 
-WASTED_PAGES = 24  # of padding in a softmax, beyond which shorter sequences get a softmax of their own
+WASTED_PAGES = 16  # of padding in a softmax, beyond which shorter sequences get a softmax of their own
 
 
 def store(batch: Batch, key: Tensor, value: Tensor, keys: Tensor, values: Tensor) -> None:

@@ -6,8 +6,10 @@ Page 0 and the last slot belong to nobody: padding writes there.
 
 import heapq
 import math
+import mmap
 import sys
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 
 import torch
@@ -31,6 +33,16 @@ class Limits:
 
 # A CPU multiplies 120 tokens at a time, and the tensors of a larger pass would fall out of its caches.
 LIMITS = {"cpu": Limits(64, 240, 32, 0.5), "cuda": Limits(256, 2048, 64, 0.7)}
+
+
+def _empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """On Linux, host memory comes in huge pages, which attention reads faster."""
+    if device.type == "cpu" and sys.platform == "linux":
+        with suppress(OSError):
+            memory = mmap.mmap(-1, math.prod(shape) * dtype.itemsize, mmap.MAP_PRIVATE)
+            memory.madvise(mmap.MADV_HUGEPAGE)
+            return torch.frombuffer(memory, dtype=dtype).view(shape)
+    return torch.empty(shape, dtype=dtype, device=device)
 
 
 class Cache:
@@ -93,7 +105,7 @@ class Cache:
         for device, layers in layers_on.items():
             if layers:
                 shape, dtype = self._shapes[name]
-                stack = torch.empty(len(layers), count, *shape, dtype=dtype, device=device)
+                stack = _empty((len(layers), count, *shape), dtype, device)
                 self._stacks[name].append(stack)
                 by_layer.update(zip(layers, stack, strict=True))
         return by_layer

@@ -30,10 +30,32 @@ def add_shortcuts(model: Any) -> None:
                 shortcuts[name] = _short_norm(child) if float32_on_cpu else _fused_norm(child)
             elif name in CALLED_DIRECTLY:
                 shortcuts[name] = child.forward
-    if float32_on_cpu and decoder.config.model_type in rotary.ARCHITECTURES:
+    if float32_on_cpu:
+        _shorten_blocks(decoder)
+        model.forward = partial(_without_overrides, model.forward)
+
+
+def _shorten_blocks(decoder: Any) -> None:
+    rotates = decoder.config.model_type in rotary.ARCHITECTURES
+    if rotates:
         vars(decoder)["rotary_emb"] = partial(rotary.rotations, decoder.rotary_emb)
-        for block in decoder.layers:
-            vars(block)["self_attn"] = rotary.RotaryAttention(dict(block.named_children())["self_attn"])
+    for block in decoder.layers:
+        children = dict(block.named_children())
+        if rotates:
+            vars(block)["self_attn"] = rotary.RotaryAttention(children["self_attn"])
+        if hasattr(children["mlp"], "gate_proj"):
+            vars(block)["mlp"] = partial(_gated, children["mlp"])
+
+
+def _gated(mlp: Any, inputs: Tensor) -> Tensor:
+    """Multiplies in place. A second tensor of this size would come as fresh pages from the system at every layer."""
+    return mlp.down_proj(mlp.act_fn(mlp.gate_proj(inputs)).mul_(mlp.up_proj(inputs)))
+
+
+def _without_overrides(forward: Callable[..., Any], **inputs: Any) -> Any:
+    """torch asks packed weights for `__torch_function__` at each product, which takes longer than a small one does."""
+    with torch._C.DisableTorchFunction():
+        return forward(**inputs)
 
 
 def _gain_and_epsilon(norm: Any) -> tuple[Tensor, float]:
