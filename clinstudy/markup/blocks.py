@@ -43,12 +43,20 @@ def heading(state: StateBlock, first: int, limit: int, silent: bool) -> bool:
     if not found:
         return False
     marks, title = found[1], found[2].rstrip()
-    if marks == "#" and not (_is_title(title) and state.skipEmptyLines(first + 1) < limit):
+    if marks == "#" and not (_is_title(title) and _heads_text(state, first, limit)):
         return False
     rules_block.heading(state, first, limit, silent)
     if not silent and (marks == "#" or not title.endswith(f" {marks}")):
         state.tokens[-2].content = title  # The standard drops the last sign of "## Tablet #".
     return True
+
+
+def _heads_text(state: StateBlock, line: int, limit: int) -> bool:
+    """Lines in a row with one "#" each are a list of problems or fractures, and not titles."""
+    below = state.skipEmptyLines(line + 1)
+    above = next((other for other in reversed(range(line)) if not state.isEmpty(other)), None)
+    neighbours = (below,) if above is None else (above, below)
+    return below < limit and not any(getLine(state, other).startswith("# ") for other in neighbours)
 
 
 def _is_title(text: str) -> bool:

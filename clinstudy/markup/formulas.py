@@ -25,6 +25,7 @@ PRICE = re.compile(r"(?=[^\\^_]*$)(?:[\d.,]+[kKM]?\b.*[^\W\d]{2}|.*=$)")
 # Macros can expand without end, and a phantom's digits would be drawn as real ones.
 REFUSED = re.compile(r"\\(?:(?:re)?new(?:command|environment)|def|DeclareMathOperator|[hv]?phantom)")
 COMMAND = re.compile(r"(\\[A-Za-z]+)\s?")
+LOOSE_NEGATION = "\u29f8"  # The converter may put "\not" beside its sign, so that "not above" reads as "above".
 MICRO = re.compile(r"\\(?:textmu|micro|upmu)(?![A-Za-z]) ?")
 BLOCK_ENDS = {"\\[": "\\]", "$$": "$$"}
 MAX_BLOCK_LINES = 40
@@ -108,7 +109,7 @@ def mathml(latex: str, display: str) -> str | None:
         text = html.unescape(element.text or "")
         element.text = _words(text) if element.tag == "mtext" else text
     shown = " ".join(root.itertext())
-    if COMMAND.search(shown) or not _keeps_digits(latex, shown):
+    if COMMAND.search(shown) or LOOSE_NEGATION in shown or not _keeps_digits(latex, shown):
         return None
     return SANITISER.clean(tostring(root, encoding="unicode", short_empty_elements=False))
 

@@ -55,6 +55,7 @@ LINES = [
         "> Note: if\n> 2 weeks",
     ),
     *("# of tablets: 30", "# Refills: 2", "# NOF", "# 3", "##", "1. Yes\n3. No", "1. a\n1. b", "2) b", "007. c"),
+    *("# Femur\n# Rib", "# Femur\n\n# Rib\n\nRefer today."),
     *("Nitrites\n-", "Dose*\n\n* if tolerated", "a\n=", "*Renal dose\nDrug*", "ends in \\\nthis"),
 ]
 
@@ -119,6 +120,10 @@ def test_a_line_below_a_table_is_not_one_of_its_rows():
         (r"$ 5 \text{ \mu g} $ $5\,\textmu g$", "5 μg 5 µg"),
         (r"$\text{Na}^+, \bar{x}$", "Na⁺,x̄"),
         (r"$\SI{5}{mg}$ $\phantom{9}4$", r"$\SI{5}{mg}$ $\phantom{9}4$"),
+        (r"$1\frac{3}{16}\text{ inch}$", "1 3/16 inch"),
+        (r"$\overline{x}$", "x̄"),
+        (r"$\text{CrCl} \not> 30$", r"$\text{CrCl} \not> 30$"),
+        (r"$a \not\leq 3$", "a≰3"),
         (r"$d = ~5$", "d = ~5"),
         (r"$38^\circ C$", "38°C"),
         (r"$C_{max}V \sqrt{2}3$", "C_max V√(2)3"),
