@@ -225,5 +225,5 @@ def _in_numbers(estimate: Estimate) -> str:
         return "no estimate"
     show = KINDS[estimate.measure.kind].show
     if estimate.low is None or estimate.high is None:
-        return show(estimate.value)
+        return f"{show(estimate.value)} (no interval)"
     return f"{show(estimate.value)} ({show(estimate.low).removesuffix('%')} to {show(estimate.high).removesuffix('%')})"

@@ -59,7 +59,12 @@ def results(request: HttpRequest, member: Member) -> HttpResponse:
             waiting = {"study": study, "member": member, "job": job, "has_worker": stored.has_worker()}
             return render(request, "results/computing.html", waiting, status=202)
     current = report(study, names=names)
-    body = report_fragment(current.results, lambda key: reverse("figure", args=[study.slug, key]))
+    naming = {"names": "1"} if names else {}
+    body = report_fragment(
+        current.results,
+        lambda key: reverse("figure", args=[study.slug, key]),
+        lambda chosen: reverse("traces", args=[study.slug], query={**chosen, **naming}),
+    )
     context = _export_context(member, names) | {
         "report": mark_safe(body),
         "further_files": [name for name in current.file_names if "/" in name],
