@@ -1,5 +1,6 @@
 """What a study's team may know of the rating while it is blind: how far each rater is, and what they commented."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
@@ -91,14 +92,22 @@ def links_of(rater: Rater) -> list[LinkUse]:
     ]
 
 
+def _told_apart(rater: Rater, names: Counter[str]) -> str:
+    if not rater.name:
+        return rater.pseudonym
+    return f"{rater.name} ({rater.pseudonym})" if names[rater.name] > 1 else rater.name
+
+
 def unfinished_rating(study: Study) -> list[str]:
     """What is still to be rated, a sentence each. Excluded raters and cases count for nothing."""
-    rows = [row for row in progress(study) if not row.excluded]
+    everyone = progress(study)
+    rows = [row for row in everyone if not row.excluded]
     per_case, planned = study.spec.rating.raters_per_case, study.spec.plan.planned_raters
     # With teams, the cases that someone left by making their ratings final are now another rater's.
     unfinished = [row for row in rows if (row.owes if per_case else row.present and row.done < row.total)]
+    names = Counter(row.rater.name for row in everyone)
     found = [
-        f"{row.rater.name or row.rater.pseudonym} has not finished {row.total - row.done:,} of their cases"
+        f"{_told_apart(row.rater, names)} has not finished {row.total - row.done:,} of their cases"
         + (", and has a workbook that may hold more judgments." if row.rater.has_workbook else ".")
         for row in unfinished
     ]

@@ -104,6 +104,14 @@ def test_leaving_while_rating_is_closed_leaves_work_outstanding(db, leave):
     ]
 
 
+def test_outstanding_work_tells_namesakes_apart(db):
+    study = sealed()
+    _, second, _ = add(study, "Eve Park", "Second", "Third")
+    study.raters.filter(pk=second.pk).update(name="Eve Park", email="eve@example.org")
+    named = [sentence.partition(" has not")[0] for sentence in outstanding(study)[:3]]
+    assert named == ["Eve Park (Rater 1)", "Eve Park (Rater 2)", "Third"]
+
+
 def test_reopening_fills_the_cases_that_release_0_1_0_left_short(db):
     study = sealed(raters_per_case=2)
     leaver, *others = add(study, "First", "Second", "Third")

@@ -147,6 +147,7 @@ def test_withdrawing_ends_access(enter):
     token = client.cookies["rater"].value
     assert "You have withdrawn" in client.post(f"{HOME}withdraw/").text
     assert Rater.objects.get().state == "withdrawn" and Client().get(f"/r/{token}/").url == "/link-expired/"
+    assert "Unless you withdrew" in Client().get("/link-expired/").text
 
 
 def test_nothing_that_a_rater_receives_tells_a_condition(enter):
