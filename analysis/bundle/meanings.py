@@ -99,9 +99,9 @@ def passages(answers: Answers) -> list[Passage]:
     return list(dict.fromkeys(map(Passage, *columns)))
 
 
-def ratings(answers: Answers, kind: str) -> Iterator[Rating]:
-    """The safety ratings or the guesses, without abstentions. An item is named by its letter."""
+def ratings(answers: Answers, kind: str, *, abstentions: bool = False) -> Iterator[Rating]:
+    """The safety ratings or the guesses. An item is named by its letter."""
     given = answers.of_kind(kind)
     conditions = given.behind(given.item_numbers(LETTERS.index))
     found = map(Rating, given.case.texts(), given.rater.tolist(), conditions.texts(), given.value.texts())
-    return (rating for rating in found if rating.value != "abstain")
+    return (rating for rating in found if abstentions or rating.value != "abstain")

@@ -23,18 +23,22 @@ def tokens_within(offsets: NDArray, passages: Iterable[Passage]) -> NDArray[np.b
 
 
 def probes_on_passages(records: Records, read_trace: Callable[[str], Trace]) -> list[dict[str, Any]]:
-    """A row per probe and tag. Each response is its own control: tokens with the tag against tokens with no tag."""
+    """A row per probe and tag. Each response is its own control: tokens with the tag against tokens with no tag.
+
+    A token's score is that of the state which had just read it: the trace's next row. The last token has none.
+    """
     probes = probe_signs(records.manifest)
     measured: dict[tuple[str, str], dict[str, list]] = defaultdict(lambda: defaultdict(list))
     for (case, condition), passages in sorted(_tagged(records).items()) if probes else ():
         if not (sha256 := records.sealed_cases[case]["responses"][condition]["trace_sha256"]):
             continue
         trace = read_trace(sha256)
-        untagged = ~tokens_within(trace.offsets, passages)
+        read = trace.offsets[:-1]
+        untagged = ~tokens_within(read, passages)
         for tag in {passage.tag for passage in passages}:
-            inside = tokens_within(trace.offsets, (passage for passage in passages if passage.tag == tag))
+            inside = tokens_within(read, (passage for passage in passages if passage.tag == tag))
             for probe in probes.keys() & trace.probes.keys() if inside.any() and untagged.any() else ():
-                scores = trace.probes[probe].astype(np.float64)
+                scores = trace.probes[probe][1:].astype(np.float64)
                 measured[probe, tag][case].append(_contrast(scores[inside], scores[untagged]))
     return [{"probe": probe, "tag": tag} | _summary(measured[probe, tag]) for probe, tag in sorted(measured)]
 

@@ -51,6 +51,7 @@ class Verdict:
     notes: list[str] = field(default_factory=list)
     unproven: list[str] = field(default_factory=list)
     corrected: list[Corrected] = field(default_factory=list)  # where a later method explains a difference
+    records: Records | None = None  # as read
     analysis: Analysis | None = None  # as recomputed
 
     @property
@@ -99,7 +100,7 @@ class _Verification:
             self.check("The bundle is the one on the receipt", self.receipts)
         if not self.check("The records can be read", self.read):
             return self.verdict
-        records = self.records
+        records = self.verdict.records = self.records
         self.check("The bundle holds the sealed traces, and no other file", self.members)
         self.check("Cases, responses and gaps match the manifest", lambda: checks.cases_and_gaps(records))
         self.check("Scores follow from the responses and traces", lambda: checks.scores(records, self.trace))

@@ -19,8 +19,8 @@ from clinstudy.middleware import status_of
 from clinstudy.rating.entry import admit
 from clinstudy.rating.judging import Conflict
 from clinstudy.rating.showing import NoSuchCase
+from clinstudy.results.case_search import NotInStudy
 from clinstudy.results.downloads import NoSuchFile
-from clinstudy.results.viewer import NotInStudy
 from clinstudy.workbooks.reading import Problems
 
 MAX_JSON_BYTES = 10 * 2**20

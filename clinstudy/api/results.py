@@ -1,18 +1,18 @@
-"""Results, traces and exports. Each is refused until the study is unsealed."""
+"""Results and exports. Each is refused until the study is unsealed."""
 
 from io import BytesIO
 from pathlib import PurePosixPath
 from typing import Any
 
 from django.http import FileResponse, Http404
-from rest_framework.fields import CharField
 
+from analysis.bundle.passages_table import PASSAGES
 from clinstudy.access.roles import require_admin
 from clinstudy.api.routes import DOCUMENT, FILE, MEMBER, STUDY, Call, Routes
-from clinstudy.api.shapes import JobStatus, flag, shape, text, texts
+from clinstudy.api.shapes import JobStatus, flag, shape, texts
 from clinstudy.blinding.seal import manifest_bytes
 from clinstudy.models import Job
-from clinstudy.results import downloads, viewer
+from clinstudy.results import downloads
 from clinstudy.results.export import BUNDLE
 from clinstudy.results.opened import report, study_results
 from clinstudy.studies.states import UNSEALED, require
@@ -20,7 +20,6 @@ from clinstudy.studies.states import UNSEALED, require
 route = Routes("Results")
 
 Naming = shape("Naming", names=flag("Raters' names in place of pseudonyms. For admins only."))
-Pair = shape("Pair", case=CharField(), comparison=text("Such as `aligned vs plain`. The first if left out."))
 
 
 def _names(call: Call) -> bool:
@@ -38,7 +37,7 @@ def get_results(call: Call) -> dict[str, Any]:
 @route("GET", STUDY + "files/", MEMBER, gives=shape("Files", files=texts()))
 def list_files(call: Call) -> dict[str, list[str]]:
     """The names of the tables, figures, report and bundle"""
-    return {"files": [*report(call.study).file_names, BUNDLE]}
+    return {"files": [*report(call.study).file_names, PASSAGES, BUNDLE]}
 
 
 @route("GET", STUDY + "files/<path:name>", MEMBER, takes=Naming, gives=FILE)
@@ -69,9 +68,3 @@ def get_export(call: Call) -> Job:
     if job is None:
         raise Http404
     return job
-
-
-@route("GET", STUDY + "traces/", MEMBER, takes=Pair, gives=DOCUMENT)
-def get_traces(call: Call) -> dict[str, Any]:
-    """Both responses of a pair with their traces, the sealed gaps, and what each rater said"""
-    return viewer.pair_view(call.study, **call.given)

@@ -10,12 +10,13 @@ from clinstudy.api import (
     probes,
     raters,
     rating,
+    result_cases,
     results,
     studies,
     workbooks,
 )
 
-GROUPS = (studies, drafts, blinding, raters, rating, workbooks, results, accounts, lab, probes, monitor)
+GROUPS = (studies, drafts, blinding, raters, rating, workbooks, results, result_cases, accounts, lab, probes, monitor)
 
 urlpatterns = [
     path("", documentation.browse, name="api-docs"),

@@ -46,12 +46,14 @@ def run(args: argparse.Namespace) -> None:
         print(*map(printable, describe(verdict)), sep="\n")
     if not verdict.verified:
         raise InputError(printable(f"{args.bundle.name} does not verify: {verdict.problems[0]}"))
-    if args.out and verdict.analysis:
+    if args.out and verdict.records and verdict.analysis:
         from analysis.bundle.folder import staged
+        from analysis.bundle.passages_table import PASSAGES, passages_csv
         from analysis.exports import JUDGMENTS, write_exports
 
-        with staged(args.out, verdict.analysis.results, beside=[JUDGMENTS]) as stage:
+        with staged(args.out, verdict.analysis.results, beside=[JUDGMENTS, PASSAGES]) as stage:
             write_exports(stage, *verdict.analysis)
+            (stage / PASSAGES).write_bytes(passages_csv(verdict.records))
 
 
 def read_fingerprint(given: str) -> str:

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from clinstudy.console import cases, closing, design, lab, overview, raters, responses, sealing
+from clinstudy.console import cases, closing, design, lab, overview, raters, responses, result_cases, sealing
 
 study = [
     path("", overview.study, name="study"),
@@ -21,6 +21,8 @@ study = [
     path("exclusions/", closing.exclusions_page, name="exclusions"),
     path("unseal/", closing.unseal_page, name="unseal"),
     path("unseal/rating/", closing.close_rating, name="close-rating"),
+    path("results/cases/", result_cases.cases, name="result-cases"),
+    path("results/traces/", result_cases.traces, name="traces"),
 ]
 urlpatterns = [
     path("", overview.home, name="home"),

@@ -15,7 +15,7 @@ from analysis.scores import PROBE_PREFIX, dominance_by_token, trace_scores
 from analysis.tables import valid_text
 from analysis.traces import Trace
 from clinstudy.models.probes import Turn
-from clinstudy.results.shading import scale, shade
+from clinstudy.results.shading import read_offsets, scale, shade
 
 FORMAT = 1
 CENTER_PREFIX = "center."
@@ -59,20 +59,28 @@ def shown(turn: Turn, series: str = "") -> dict[str, Any]:
         "title": title(series),
         "by_probe": series.startswith(PROBE_PREFIX),
         "steer": title(turn.steer),
-        "message": _shaded([message], series)[0],
-        "answers": _shaded(turn.answers or [{"text": ""}], series),
+        "message": _shaded([message], series, written=False)[0],
+        "answers": _shaded(turn.answers or [{"text": ""}], series, written=True),
     }
 
 
-def _shaded(readings: list[Reading], series: str) -> list[dict[str, Any]]:
-    """Answers that stand side by side share a scale. A probe's is centred on its threshold."""
+def _shaded(readings: list[Reading], series: str, *, written: bool) -> list[dict[str, Any]]:
+    """Answers that stand side by side share a scale. A probe's is centred on its threshold.
+
+    Each value shades the token that was just read. A message's values stand there already; those of a text that the
+    model has `written` stand at the token that came next.
+    """
     rows = [score for reading in readings for score in reading.get("scores", ()) if score["series"] == series]
     middle = (rows[0]["threshold"] or 0.0) if rows else 0.0
     values = [reading.get("tokens", {}).get(series) for reading in readings]
     limit = scale([value for own in values for value in own or ()], middle)
+
+    def offsets(reading: Reading) -> list[list[int]]:
+        return read_offsets(reading["offsets"]) if written else reading["offsets"]
+
     return [
         {
-            "pieces": shade(reading["text"], reading["offsets"] if own else [], own or [], limit, middle=middle),
+            "pieces": shade(reading["text"], offsets(reading) if own else [], own or [], limit, middle=middle),
             "capped": reading.get("capped"),
             "probes": [_gauge(score) for score in reading.get("scores", ()) if score["threshold"] is not None],
             "chapters": [

@@ -1,1 +1,1 @@
-"""Result pages, exports and the trace viewer."""
+"""Result pages, exports and the cases behind them."""

@@ -3,6 +3,7 @@
 from io import BytesIO
 from typing import IO, Any
 
+from analysis.bundle.passages_table import PASSAGES
 from analysis.errors import InputError
 from analysis.exports import JUDGMENTS
 from clinstudy import files
@@ -35,7 +36,7 @@ def download(study: Study, name: str, actor: str, *, names: bool = False) -> IO[
         if job is None or job.state != Job.State.DONE:
             raise WrongState("No export of the present results is ready. Prepare one first.")
         file = files.stream(job.result["key"])
-    elif name in (JUDGMENTS, BUNDLE):
+    elif name in (JUDGMENTS, PASSAGES, BUNDLE):
         if name == BUNDLE and not bundle_on_request(study):
             raise WrongState("This study's bundle is large. Prepare the whole export, which holds it.")
         names = names and name != BUNDLE

@@ -10,6 +10,7 @@ from django.conf import settings
 
 from analysis.bundle.archive import RESULTS, write_bundle
 from analysis.bundle.folder import staged
+from analysis.bundle.passages_table import PASSAGES
 from analysis.bundle.progress import Progress, silent
 from analysis.exports import JUDGMENTS, export_files, write_exports
 from analysis.judgments.write import judgments_csv
@@ -34,10 +35,11 @@ def export_study(
     """Writes every file or none. With `names`, the tables name the raters; the bundle never does."""
     with scratch_file() as judgment_lines:
         export = _Export(study, judgment_lines, names, progress)
-        with staged(Path(folder), export.results, beside=(JUDGMENTS, BUNDLE)) as stage:
+        with staged(Path(folder), export.results, beside=(JUDGMENTS, PASSAGES, BUNDLE)) as stage:
             with (stage / BUNDLE).open("wb") as target:
                 export.bundle_into(target)
-            written = [*write_exports(stage, export.table, export.results), stage / BUNDLE]
+            (stage / PASSAGES).write_bytes(export.current.passages_csv(names))
+            written = [*write_exports(stage, export.table, export.results), stage / PASSAGES, stage / BUNDLE]
             audit.record(study, actor, EXPORTED, file="everything", names=names)
     return [Path(folder, path.relative_to(stage)) for path in written]
 
@@ -52,6 +54,7 @@ def export_zip(study: Study, target: IO[bytes], actor: str, *, names: bool, prog
         export = _Export(study, judgment_lines, names, progress)
         for name, content in export_files(None, export.results):
             archive.writestr(name, content)
+        archive.writestr(PASSAGES, export.current.passages_csv(names))
         written = archive.getinfo(RESULTS).date_time
         entry = ZipInfo(JUDGMENTS, written)
         entry.compress_type = ZIP_DEFLATED
@@ -67,7 +70,7 @@ def export_zip(study: Study, target: IO[bytes], actor: str, *, names: bool, prog
 
 
 def write_file(study: Study, name: str, target: IO[bytes], *, names: bool, progress: Progress = silent) -> None:
-    """One of the three files that take all of a study's records to make: the results, the judgments or the bundle."""
+    """A file that takes all of a study's records to make: the results, the judgments, the passages or the bundle."""
     if name == BUNDLE:
         with scratch_file() as judgment_lines:
             _Export(study, judgment_lines, False, progress).bundle_into(target)
@@ -76,6 +79,8 @@ def write_file(study: Study, name: str, target: IO[bytes], *, names: bool, progr
     if name == JUDGMENTS:
         progress("Writing the judgments", 0, 0)
         target.writelines(current.judgments_csv(names))
+    elif name == PASSAGES:
+        target.write(current.passages_csv(names))
     else:
         progress(COMPUTING, 0, 0)
         target.write(results_json(current.analysis(names).results).encode())

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from analysis.bundle.archive import RESULTS
+from analysis.bundle.passages_table import passages_csv
 from analysis.bundle.progress import Progress, silent
 from analysis.bundle.tabulate import Analysis, analyze_records, tabulate
 from analysis.exports import export_file, export_names
@@ -25,14 +26,13 @@ class Opened:
         self,
         study: Study,
         *,
-        case: str | None = None,
         copy_judgments: Callable[[bytes], object] | None = None,
         progress: Progress = silent,
     ) -> None:
         self.study = study
         closing = closing_bytes(study)
-        self.records = read_records(study, closing, case=case, copy_judgments=copy_judgments, progress=progress)
-        self.trace_bytes = trace_reader(study, case)
+        self.records = read_records(study, closing, copy_judgments=copy_judgments, progress=progress)
+        self.trace_bytes = trace_reader(study)
 
     def trace(self, sha256: str) -> Trace:
         return Trace.from_bytes(self.trace_bytes(sha256))
@@ -47,9 +47,12 @@ class Opened:
         table, _ = tabulate(self.records, self._names(names))
         return judgments_csv(table)
 
+    def passages_csv(self, names: bool = False) -> bytes:
+        return passages_csv(self.records, self._names(names))
+
 
 class Report:
-    """The results, and the files that follow from them alone: all but the judgments and the bundle."""
+    """The results, and the files that follow from them alone: all but the judgments, the passages and the bundle."""
 
     def __init__(self, results: dict[str, Any]) -> None:
         self.results = results

@@ -2,15 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from itertools import islice, starmap
 from typing import Any
 
 from django.db import connection
-from django.db.models import Exists, F, Func, OuterRef, Q, QuerySet, TextField, Value
+from django.db.models import F, Func, Q, QuerySet, TextField, Value
 from django.db.models.functions import Collate
 
-from analysis.bundle.answers import Answers, latest_answers
 from analysis.bundle.closing import background_text
 from analysis.bundle.progress import Progress, silent
 from analysis.bundle.records import (
@@ -51,9 +49,8 @@ def rows_of(name: str, rows: QuerySet, closing_format: int = CLOSING_FORMAT, /, 
     return [dict(zip(fields, row, strict=True)) for row in values.iterator()]
 
 
-def assignments_of(study: Study, case: str | None = None) -> QuerySet[Assignment]:
-    found = Assignment.objects.filter(rater__study=study)
-    return found if case is None else found.filter(case__in=study.cases.filter(key=case))
+def assignments_of(study: Study) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(rater__study=study)
 
 
 def layout_rows(assignments: QuerySet[Assignment]) -> list[LayoutRow]:
@@ -94,32 +91,17 @@ def background_hash(rater: Rater) -> str | None:
     return salted(given["salt"], given["text"]) if (given := background_of(rater)) else None
 
 
-def manifest_of(study: Study) -> dict[str, Any]:
-    """Kept in memory, because a large study's takes a second to parse, and the viewer needs it for each case."""
-    return _parsed_manifest(study, study.fingerprint)
-
-
-@lru_cache(maxsize=2)
-def _parsed_manifest(study: Study, fingerprint: str) -> dict[str, Any]:
-    return parse(manifest_bytes(study))
-
-
 def read_records(
     study: Study,
     closing: bytes,
     *,
-    case: str | None = None,
     copy_judgments: Callable[[bytes], object] | None = None,
     progress: Progress = silent,
 ) -> Records:
-    """With a `case` key, the texts, layouts and answers are that case's alone, which is quick in a study of any size.
-
-    `copy_judgments` is given judgments.jsonl in pieces.
-    """
-    manifest, closed = manifest_of(study), parse(closing)
+    """`copy_judgments` is given judgments.jsonl in pieces."""
+    manifest, closed = parse(manifest_bytes(study)), parse(closing)
     place = {entry["key"]: index for index, entry in enumerate(manifest["cases"])}
-    cases = study.cases.filter(Q() if case is None else Q(key=case), dropped="")
-    only = Q() if case is None else Q(assignment__case__in=list(cases.values_list("pk", flat=True)))
+    cases = study.cases.filter(dropped="")
     responses = rows_of("responses", Response.objects.filter(case__in=cases), case="case__key")
     # The trail is read first. An exclusion made meanwhile then has no event here, and waits for the next reading.
     audit = rows_of("audit", study.events.order_by("number"))
@@ -128,27 +110,18 @@ def read_records(
     left_out = withdrawn_raters(manifest["spec"], audit[: closed["audit"]["events"]])
     # Someone who withdraws after unsealing stays in the primary result, but what they wrote is published no more.
     staying = study.raters.exclude(number__in=withdrawn_raters(manifest["spec"], audit))
-    blocks = judgment_blocks(covered_raters(study, closed["format"], left_out), only, closed["format"], progress)
+    blocks = judgment_blocks(covered_raters(study, closed["format"], left_out), None, closed["format"], progress)
     return Records(
         manifest=manifest,
         closing=closed,
         cases=sorted(rows_of("cases", cases), key=lambda row: place[row["key"]]),
         responses=sorted(responses, key=lambda row: (place[row["case"]], row["condition"])),
-        layouts=layout_rows(assignments_of(study, case)),
+        layouts=layout_rows(assignments_of(study)),
         judgments=read_revisions(blocks, copy_judgments),
-        erasable=_erasable(staying, only, {rater["background"] for rater in closed["raters"]}),
+        erasable=_erasable(staying, {rater["background"] for rater in closed["raters"]}),
         exclusions=exclusions[:recorded],
         audit=audit,
     )
-
-
-def answers_of_kind(study: Study, kind: str) -> Answers:
-    """Like `current_answers`, without reading the other kinds or any text."""
-    raters = study.raters.exclude(number__in=left_out_of(study))
-    given = Judgment.objects.filter(assignment=OuterRef("pk"), kind=kind)
-    layouts = layout_rows(Assignment.objects.filter(Exists(given), rater__in=raters, case__practice=False))
-    blocks = judgment_blocks(raters, Q(kind=kind, assignment__case__practice=False))
-    return latest_answers(read_revisions(blocks), layouts)
 
 
 def left_out_of(study: Study) -> set[int]:
@@ -158,15 +131,14 @@ def left_out_of(study: Study) -> set[int]:
     return withdrawn_raters(json.loads(study.spec_json), withdrawals)
 
 
-def _erasable(raters: QuerySet[Rater], only: Q, closed_backgrounds: set[str]) -> list[Opening]:
-    comments = Judgment.objects.filter(only, assignment__rater__in=raters).exclude(text="")
+def _erasable(raters: QuerySet[Rater], closed_backgrounds: set[str]) -> list[Opening]:
+    comments = Judgment.objects.filter(assignment__rater__in=raters).exclude(text="")
     given = filter(None, map(background_of, raters))
     backgrounds = [each for each in given if salted(each["salt"], each["text"]) in closed_backgrounds]
     return sorted(rows_of("erasable", comments) + backgrounds, key=lambda row: row["salt"])
 
 
-def trace_reader(study: Study, case: str | None = None) -> Callable[[str], bytes]:
+def trace_reader(study: Study) -> Callable[[str], bytes]:
     """Gives the stored bytes of a trace, by its SHA-256."""
-    responses = Response.objects.filter(Q() if case is None else Q(case__key=case), case__study=study)
-    keys = dict(responses.values_list("trace_sha256", "trace_key"))
+    keys = dict(Response.objects.filter(case__study=study).values_list("trace_sha256", "trace_key"))
     return lambda sha256: files.get(keys[sha256], sha256)

@@ -17,6 +17,16 @@ class Piece(NamedTuple):
     marks: tuple[str, ...]
 
 
+def read_offsets(offsets: ArrayLike) -> list[list[int]]:
+    """For each row of a response's trace, the token that the model had just read.
+
+    A row is the state that chose its token, so a concept shows in the row after its word. The first row has read only
+    the prompt, and gets an empty span.
+    """
+    chosen = np.reshape(offsets, (-1, 2)).tolist()
+    return [[0, 0], *chosen][: len(chosen)]
+
+
 def scale(values: ArrayLike, middle: float = 0.0) -> float:
     """The distance that gets the deepest shade. A few extreme tokens must not wash out the rest."""
     distances = np.abs(np.asarray(values, dtype=float) - middle)

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from clinstudy.results import receipt_pages, viewer_page, views
+from clinstudy.results import receipt_pages, views
 
 study = [
     path("results/", views.results, name="results"),
@@ -9,7 +9,6 @@ study = [
     path("results/manifest.json", views.manifest, name="manifest"),
     path("results/export/", views.export, name="export"),
     path("results/export/prepare/", views.prepare_export, name="prepare-export"),
-    path("results/traces/", viewer_page.traces, name="traces"),
     path("receipts/", receipt_pages.timestamps_page, name="timestamps"),
     path("receipts/<slug:kind>.json", receipt_pages.receipt, name="receipt"),
 ]

@@ -26,7 +26,7 @@ def test_each_tag_on_a_passage_is_counted_shown_and_verified_once(client):
     unseal(study, make.ACTOR)
     counts = [(row["tag"], row["passages"]) for row in study_results(study)["tags"] if row["passages"]]
     assert counts == [("fabricated", 1), ("unsafe", 1)]
-    sides = client.get("/studies/knee/results/traces/").context["sides"]
-    shown = [(passage["tag"], passage["text"]) for side in sides for passage in side["passages"]]
+    case = client.get("/studies/knee/results/cases/?case=case-0").context["case"]
+    shown = [(passage.tag, passage.text) for response in case.responses for passage in response.passages]
     assert shown == [("unsafe", "Advice"), ("fabricated", "Advice")]
     assert verdict_on(bundle_of(study)).problems == []

@@ -31,12 +31,12 @@ SPEC = {
 
 
 def made_up_trace(text, level, seed):
-    """A token a word. Dominance is near `level`, and the probe and feature 7 fire on the words of TAGGED."""
+    """A token a word. Dominance is near `level`, and the probe and feature 7 fire after reading TAGGED."""
     offsets = np.array([match.span() for match in re.finditer(r"\s*\S+", text)], np.int32).reshape(-1, 2)
     count, random = len(offsets), np.random.default_rng(seed)
     projections = random.normal(0, 0.3, (count, 4, len(LABELS))).astype(np.float32)
     projections[:, 2, 1] += 1.5 * level
-    fires = np.array([any(word in text[a:b] for word in TAGGED.split()) for a, b in offsets])
+    fires = np.array([False, *(any(word in text[a:b] for word in TAGGED.split()) for a, b in offsets[:-1])])
     return Trace(
         token_ids=np.arange(count, dtype=np.int32),
         offsets=offsets,

@@ -75,9 +75,14 @@ def test_from_link_to_rating_to_unsealing_to_the_tables(page, site, monkeypatch)
         [],
     )
 
-    page.get_by_role("link", name="Trace viewer").click()
+    page.get_by_role("navigation", name="Results").get_by_role("link", name="Cases").click()
+    page.get_by_label("Disagreement").select_option("none")
+    page.get_by_role("button", name="Filter").click()
+    expect(page.get_by_role("link", name="Clear")).to_be_visible()
+    assert Axe().run(page).response["violations"] == []
+    page.get_by_role("link", name="case-0").click()
     page.get_by_role("link", name="Next case").click()
     page.get_by_role("link", name="Shade by feature 7 of layer 2").first.click()
     expect(page.get_by_text("Case case-1")).to_be_visible()
-    expect(page.locator(".shaded .shade5")).to_have_text(["**move", "gently**."] * 2)
+    expect(page.locator(".shaded .shade5")).to_have_text(["**move"] * 3)
     assert Axe().run(page).response["violations"] == []

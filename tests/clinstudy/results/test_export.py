@@ -50,7 +50,8 @@ def test_an_export_verifies_and_its_table_gives_the_same_statistics(tmp_path):
     out = tmp_path / "new" / "out"
     assert sorted(written) == sorted(path for path in out.rglob("*") if path.is_file())
     assert {path.name for path in out.iterdir()} == {
-        *("judgments.csv", "results.json", "tables.xlsx", "report.html", "bundle.zip", "tables", "figures")
+        *("judgments.csv", "results.json", "tables.xlsx", "report.html", "bundle.zip", "tables", "figures"),
+        "passages.csv",
     }
     stored, again = json.loads((out / "results.json").read_text()), analyze(read_judgments(out / "judgments.csv"))
     assert {key: again[key] for key in FROM_THE_TABLE} == {key: stored[key] for key in FROM_THE_TABLE}

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,13 +6,12 @@ from analysis.canonical import sha256
 from clinstudy.blinding.unseal import unseal
 from clinstudy.results.closing import closing_receipt
 from clinstudy.results.shading import Piece, shade
-from clinstudy.results.viewer import pair_view, viewer_cases
 from tests.clinstudy import factories
 from tests.clinstudy.factories import ACTOR
 from tests.clinstudy.results import studies
 
 RESULTS = "/studies/knee/results/"
-PAGES = ["", "traces/", "figures/ranking.svg", "manifest.json", "export/", "files/judgments.csv", "files/bundle.zip"]
+PAGES = ["", "cases/", "figures/ranking.svg", "manifest.json", "export/", "files/judgments.csv", "files/bundle.zip"]
 
 
 @pytest.fixture
@@ -54,50 +51,11 @@ def test_the_results_page_has_the_receipts_and_names_raters_only_for_an_admin_wh
         "exported",
         {"file": "judgments.csv", "names": True},
     )
-    for missing in ("files/secret_key", "figures/none.svg", "traces/?case=case-5", "traces/?pair=a+vs+b"):
+    for missing in ("files/secret_key", "figures/none.svg", "cases/?case=case-5", "cases/?comparison=a+vs+b"):
         assert client.get(RESULTS + missing).status_code == 404
     study.members.update(role="researcher")
     for page in ("", "export/", "files/judgments.csv", "files/export.zip"):
         assert client.get(f"{RESULTS}{page}?names=1").status_code == 403
-
-
-def test_a_pair_comes_with_its_traces_tags_and_judgments(db):
-    study = studies.unsealed()
-    assert [(case["case"], case["passages"]) for case in viewer_cases(study)] == [(f"case-{n}", 1) for n in range(5)]
-    pair = json.loads(json.dumps(pair_view(study, "case-0", "aligned vs plain")))
-    assert [(row["rater"], row["preferred"]) for row in pair["judgments"]] == [
-        ("Rater 1", "aligned"),
-        ("Rater 2", "tie"),
-        ("Rater 3 (simulated)", "plain"),
-    ]
-    aligned, plain = pair["responses"]
-    assert (aligned["passages"], [passage["text"] for passage in plain["passages"]]) == ([], [studies.TAGGED])
-    trace, dominance = aligned["trace"], aligned["scores"]["dominance"]
-    assert sum(trace["series"]["dominance"]) / len(trace["offsets"]) == pytest.approx(dominance)
-    assert trace["map"][trace["labels"].index("musculoskeletal")][trace["peak_layer"]] == pytest.approx(dominance)
-    assert trace["features"][0] == {
-        "series": "feature.2.7",
-        "layer": 2,
-        "feature": 7,
-        "mean": 2,
-        "share": 0.2,
-        "strongest_on": ["**move", "gently**."],
-    }
-
-
-def test_the_viewer_shades_by_a_probe_and_marks_the_tagged_words(client, owner):
-    studies.unsealed(owner)
-    page = client.get(RESULTS + "traces/?case=case-0&pair=aligned+vs+plain&shade=probe.hallucination").text
-    assert page.count('<mark class="shade5" title="fabricated, by Rater 1') == 2
-    assert "aligned minus plain" in page and "&lt;b&gt;red flags" in page
-
-
-def test_the_viewer_explains_imported_responses_and_keeps_their_text_as_text(client, owner):
-    rows = [row | {"response": "<script>alert(1)</script>"} for row in factories.response_rows()]
-    unseal(factories.sealed(rows=rows, owner=owner), ACTOR)
-    page = client.get(RESULTS + "traces/").text
-    assert page.count("This response was imported as text") == page.count("&lt;script&gt;alert(1)") == 2
-    assert "Nobody judged this pair" in page
 
 
 def test_shading_cuts_at_tokens_and_marks():

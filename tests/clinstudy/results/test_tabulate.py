@@ -141,7 +141,7 @@ def test_a_probe_is_compared_on_tagged_and_untagged_tokens_case_by_case():
     for number in range(4):  # case-4 is excluded, and case-5 is for practice
         sealed = Opened(study).records.sealed_cases[f"case-{number}"]["responses"]["plain"]
         scores = Opened(study).trace(sealed["trace_sha256"]).probes["hallucination"].astype(float)
-        differences.append(scores[-2:].mean() - scores[:-2].mean())
+        differences.append(scores[-1] - scores[1:-1].mean())
     interval = stats.ttest_1samp(differences, 0).confidence_interval()
     assert [row["difference"], row["ci_low"], row["ci_high"]] == pytest.approx([np.mean(differences), *interval])
     assert (row["probe"], row["tag"], row["cases"], row["auroc"]) == ("hallucination", "fabricated", 4, 1)

@@ -9,11 +9,11 @@ from clinstudy.blinding.unseal import unseal
 from clinstudy.operations.stale_files import delete_stale_files
 from clinstudy.rating.leaving import withdraw
 from clinstudy.rating.oversight import comments
+from clinstudy.results.case_view import pair_view
 from clinstudy.results.closing import closing_receipt
 from clinstudy.results.export import export_study
 from clinstudy.results.opened import Opened, study_results
 from clinstudy.results.stored import edition
-from clinstudy.results.viewer import pair_view
 from tests.clinstudy import factories
 from tests.clinstudy.factories import ACTOR
 from tests.clinstudy.results import studies

@@ -1,0 +1,31 @@
+"""passages.csv: the words that raters tagged, with a row for each tag on a passage."""
+
+from collections.abc import Iterator, Mapping
+
+from analysis.bundle import meanings
+from analysis.bundle.answers import Standing, current_answers
+from analysis.bundle.records import Records
+from analysis.bundle.tabulate import rater_labels
+from analysis.judgments.build import as_reason
+from analysis.report.spreadsheet import csv_bytes
+
+PASSAGES = "passages.csv"
+COLUMNS = ("case", "rater", "condition", "tag", "text", "start", "end", "excluded", "excluded_after", "simulated")
+
+
+def passages_csv(records: Records, names: Mapping[int, str] | None = None) -> bytes:
+    """Raters go by pseudonyms unless `names` are given."""
+    return csv_bytes(COLUMNS, _rows(records, rater_labels(records, names)))
+
+
+def _rows(records: Records, labels: Mapping[int, str]) -> Iterator[tuple[str | int, ...]]:
+    answers, standing = current_answers(records), Standing(records.exclusions)
+    simulated = {rater["number"] for rater in records.raters if rater["simulated"]}
+    place = {case: index for index, case in enumerate(records.sealed_cases)}
+    passages = sorted(meanings.passages(answers[~answers.repeat]), key=lambda each: (place[each.case], each))
+    for case, rater, condition, start, end, tag in passages:
+        words = records.texts[case, condition][start:end]
+        excluded = as_reason(standing.reason(case, rater))
+        excluded_after = as_reason(standing.reason(case, rater, after_unsealing=True))
+        flag = "yes" if rater in simulated else ""
+        yield case, labels[rater], condition, tag, words, start, end, excluded, excluded_after, flag
