@@ -30,6 +30,7 @@ NewRun = shape(
     experiment=ChoiceField(["all", *EXPERIMENTS]),
     **INPUTS,
     full=flag("The paper's sizes, which need a GPU. Otherwise a quick run."),
+    by_name=flag("The model names a chapter. Otherwise it gives the chapter's letter, as in the paper."),
 )
 Centers = shape("Centers", name=CharField(), model=CharField(), about=DictField(), created_at=DateTimeField())
 Worker = shape("Worker", **{name: CharField() for name in ("name", "queue", "device", "doing", "warning")})
@@ -68,7 +69,14 @@ def run_experiments(call: Call) -> Job:
     given, model = call.given, check_model(call.given["model"])
     notes, diagnoses = science.chosen_source(given, "notes"), science.chosen_source(given, "diagnoses")
     return science.start_lab(
-        given["experiment"], model, notes, call.user, not given["full"], call.notices.append, diagnoses
+        given["experiment"],
+        model,
+        notes,
+        call.user,
+        not given["full"],
+        call.notices.append,
+        diagnoses,
+        given["by_name"],
     )
 
 

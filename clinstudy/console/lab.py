@@ -60,6 +60,7 @@ class CentersForm(ScienceForm):
 class ExperimentForm(ScienceForm):
     experiment = forms.ChoiceField(choices=[("all", "All eight"), *EXPERIMENTS.items()])
     quick = tick("Quick run", "Fewer notes and layers. The paper's sizes need a GPU.")
+    by_name = tick("Answer by name", "For a small model: it names the chapter, where the paper asks for its letter.")
     field_order = ("experiment",)
 
 
@@ -84,7 +85,14 @@ def lab(request: HttpRequest) -> HttpResponse:
         with refusals_in(run):
             notes, diagnoses = run.source("notes"), run.source("diagnoses")
             job = science.start_lab(
-                given["experiment"], given["model"], notes, request.user, given["quick"], warn, diagnoses
+                given["experiment"],
+                given["model"],
+                notes,
+                request.user,
+                given["quick"],
+                warn,
+                diagnoses,
+                given["by_name"],
             )
             return redirect("lab-job", job.pk)
     sets = [(each, _scores(each.about.get("scores", {}))) for each in CenterSet.objects.order_by("-id")]

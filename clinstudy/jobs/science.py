@@ -49,9 +49,10 @@ def start_lab(
     quick: bool = True,
     notify: Notify = ignore,
     diagnoses_file: Source | None = None,
+    by_name: bool = False,
 ) -> Job:
     inputs = _inputs(notify, notes=notes, diagnoses=diagnoses_file)
-    return enqueue("lab", owner=owner, experiment=experiment, model=model_id, quick=quick, **inputs)
+    return enqueue("lab", owner=owner, experiment=experiment, model=model_id, quick=quick, by_name=by_name, **inputs)
 
 
 def chosen_source(given: dict[str, Any], role: str) -> Any:
@@ -124,7 +125,8 @@ def run_lab(job: Job, progress: Progress) -> dict[str, Any]:
     report = station.exclusively(progress)
     with _workspace(job) as (inputs, out):
         preset = QUICK if job.params["quick"] else LabSettings()
-        options = replace(preset, fit=replace(preset.fit, diagnoses=inputs.get("diagnoses")))
+        fit = replace(preset.fit, diagnoses=inputs.get("diagnoses"))
+        options = replace(preset, fit=fit, answer_by="name" if job.params.get("by_name") else "letter")
         # With an engine of its own: a chat, which steps the station's, would take the experiment's results.
         lab.run_lab(job.params["experiment"], station.model, inputs["notes"], out, settings=options, progress=report)
         shutil.rmtree(out / "cache", ignore_errors=True)

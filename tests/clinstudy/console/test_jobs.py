@@ -59,6 +59,16 @@ def test_centers_are_fitted_and_an_experiment_reports(client, admin, model):
     assert client.get(f"{running}archive/").getvalue().startswith(b"PK")
 
 
+def test_an_experiment_can_be_answered_by_name(client, admin, model):
+    run = {"action": "lab", "lab-experiment": "priming", "lab-model": model, "lab-notes": notes(), "lab-quick": "on"}
+    running = client.post("/lab/", run | {"lab-by_name": "on"}).url
+    runner.drain("model")
+    report = client.get(f"{running}report/").getvalue().decode()
+    assert "accuracy by name" in report
+    assert "This was a quick run" in report
+    assert "from notes.jsonl" in report
+
+
 def test_a_job_can_be_cancelled_by_its_owner_alone(client, admin, model):
     url = client.post(
         "/lab/", {"action": "lab", "lab-experiment": "all", "lab-model": model, "lab-notes": notes(1)}
