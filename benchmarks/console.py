@@ -134,10 +134,10 @@ def simulate_rating(study):
 
 def measure(port, cases, raters):
     from clinstudy.access.accounts import first_admin, sign_in_link
-    from clinstudy.blinding.seal import seal
-    from clinstudy.rating.raters import add_raters, new_link
+    from clinstudy.lifecycle.seal import seal
+    from clinstudy.raters.roster import add_raters, new_link
+    from clinstudy.responses.importer import import_new
     from clinstudy.studies.presets import from_preset
-    from clinstudy.studies.responses import import_new
 
     small, _ = import_new("small", responses_file(5))
     seal(small, "command line")
@@ -184,7 +184,7 @@ def main():
         for name in [name for name in os.environ if re.match("CLINSTUDY_|DATABASE_URL|CELERY_", name)]:
             del os.environ[name]
         os.environ.update(CLINSTUDY_HOME=f"{scratch}/home", PYTHONPATH=str(ROOT))
-        from clinstudy.startup import start
+        from clinstudy.core.startup import start
 
         start()
         serve = [sys.executable, "-m", "clinstudy", "serve", "--no-workers", "--port"]

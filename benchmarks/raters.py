@@ -23,12 +23,12 @@ def seconds(action, *arguments):
 
 
 def measure(cases, raters, per_case):
-    from clinstudy.blinding.seal import seal
-    from clinstudy.blinding.unseal import outstanding
-    from clinstudy.rating import leaving
-    from clinstudy.rating.raters import add_raters
+    from clinstudy.lifecycle import departures
+    from clinstudy.lifecycle.seal import seal
+    from clinstudy.lifecycle.unseal import outstanding
+    from clinstudy.raters.roster import add_raters
+    from clinstudy.responses.importer import import_new
     from clinstudy.studies.drafts import update_spec
-    from clinstudy.studies.responses import import_new
 
     rows = (f"{case},Question {case},{name},Answer {case}\n" for case in range(cases) for name in ("one", "two"))
     file = io.BytesIO("".join(["case,prompt,condition,response\n", *rows]).encode())
@@ -39,9 +39,9 @@ def measure(cases, raters, per_case):
     people = [(f"Rater {number + 1}", "") for number in range(raters - 2)]
     return {
         "add_the_others_seconds": seconds(add_raters, study, people, ACTOR),
-        "replace_seconds": seconds(leaving.replace, study.raters.get(number=1), "Heir", "", ACTOR),
+        "replace_seconds": seconds(departures.replace, study.raters.get(number=1), "Heir", "", ACTOR),
         "add_one_seconds": seconds(add_raters, study, [("Newcomer", "")], ACTOR),
-        "erase_seconds": seconds(leaving.erase, study.raters.get(number=2), ACTOR),
+        "erase_seconds": seconds(departures.erase, study.raters.get(number=2), ACTOR),
         "outstanding_seconds": seconds(outstanding, study),
     }
 
@@ -57,7 +57,7 @@ def main():
         for name in [name for name in os.environ if re.match("CLINSTUDY_|DATABASE_URL|CELERY_", name)]:
             del os.environ[name]
         os.environ["CLINSTUDY_HOME"] = f"{scratch}/home"
-        from clinstudy.startup import start
+        from clinstudy.core.startup import start
 
         start()
         result = measure(args.cases, args.raters, args.per_case)

@@ -62,10 +62,10 @@ def build(cases, raters):
     from django.conf import settings
     from django.db import connection, transaction
 
-    from clinstudy.blinding.seal import seal
+    from clinstudy.lifecycle.seal import seal
     from clinstudy.models import Assignment
-    from clinstudy.rating.raters import add_raters
-    from clinstudy.studies.responses import import_new
+    from clinstudy.raters.roster import add_raters
+    from clinstudy.responses.importer import import_new
 
     responses = settings.HOME / "responses.csv"
     write_responses(responses, cases)
@@ -99,7 +99,7 @@ def visit_results():
 
 
 def run_jobs():
-    from clinstudy.jobs.runner import drain
+    from clinstudy.queue.runner import drain
 
     drain("plain")
 
@@ -176,7 +176,7 @@ def main():
     parser.add_argument("--step", help=argparse.SUPPRESS)  # how this script runs itself inside a checkout
     args = parser.parse_args()
     if args.step:
-        from clinstudy.startup import start
+        from clinstudy.core.startup import start
 
         start()
         steps = {"build": lambda: build(args.cases, args.raters), "visit": visit_results, "jobs": run_jobs}

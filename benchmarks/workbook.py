@@ -23,7 +23,7 @@ def answers() -> list[str]:
         with gzip.open(Path(data, "healthbench", "markdown_answers.jsonl.gz")) as lines:
             return [json.loads(line)["answer"][:3000] for line in lines]
     from analysis.tables import read_table
-    from clinstudy.paths import FIXTURES
+    from clinstudy.core.paths import FIXTURES
 
     return [
         ((row["response"] + "\n\n") * 20)[:3000] for row in read_table(FIXTURES / "demo/responses.csv", ["response"])

@@ -4,14 +4,14 @@ from django.apps import AppConfig
 from django.conf import settings
 from django.db.models.signals import post_migrate, pre_migrate
 
-from clinstudy import paths
+from clinstudy.core import paths
 
 
 class ClinstudyConfig(AppConfig):
     name = "clinstudy"
 
     def ready(self) -> None:
-        from clinstudy.blinding import guards
+        from clinstudy.core import guards
         from clinstudy.operations import stale_files
 
         database = settings.DATABASES["default"]

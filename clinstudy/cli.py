@@ -90,7 +90,7 @@ def dispatch(argv: list[str]) -> None:
 
 def run(name: str, argv: list[str]) -> None:
     if COMMANDS[name].needs_database:
-        from clinstudy.startup import start
+        from clinstudy.core.startup import start
 
         start()
     module = import_module(f"clinstudy.commands.{name}")

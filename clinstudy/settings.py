@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 import dj_database_url
 
-from clinstudy import environment, paths
 from clinstudy.access.settings import *  # noqa: F403
 from clinstudy.api.settings import *  # noqa: F403
+from clinstudy.core import environment, paths
 
 HOME = paths.home()
 HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -40,8 +40,8 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "clinstudy.static_files.CompressedStaticFiles",
-    "clinstudy.middleware.Safeguards",
+    "clinstudy.core.static_files.CompressedStaticFiles",
+    "clinstudy.core.middleware.Safeguards",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -93,7 +93,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 STORAGES = {
     "default": {"BACKEND": "clinstudy.operations.bucket.Bucket", "OPTIONS": environment.json_object("CLINSTUDY_S3")}
     if os.environ.get("CLINSTUDY_S3")
-    else {"BACKEND": "clinstudy.files.DurableStorage"},
+    else {"BACKEND": "clinstudy.core.files.DurableStorage"},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 MEDIA_ROOT = HOME / "files"
@@ -116,7 +116,7 @@ DEFAULT_FROM_EMAIL = os.environ.get("EMAIL_FROM", "clinstudy@localhost")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"()": "clinstudy.logs.HideLinks", "fmt": "%(asctime)s %(levelname)s %(message)s"}},
+    "formatters": {"plain": {"()": "clinstudy.core.logs.HideLinks", "fmt": "%(asctime)s %(levelname)s %(message)s"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {"django": {"handlers": [], "level": "ERROR"}},

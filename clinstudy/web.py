@@ -6,7 +6,7 @@ from typing import Any
 
 from gunicorn.app.base import BaseApplication
 
-from clinstudy.processes import stop_with_parent
+from clinstudy.operations.processes import stop_with_parent
 
 
 class Server(BaseApplication):

@@ -1,6 +1,6 @@
 from django.core.handlers.wsgi import WSGIHandler
 
-from clinstudy.startup import start
+from clinstudy.core.startup import start
 
 start()
 application = WSGIHandler()

@@ -21,12 +21,12 @@ FINAL += ["replace_rater", "withdraw_rater", "erase_rater", "finish_rating", "wi
 
 def prepare():
     """A study in each state. Returns an account's token and a rater's."""
-    from clinstudy.startup import start
+    from clinstudy.core.startup import start
 
     start()
     from clinstudy.access import accounts, tokens
-    from clinstudy.blinding.unseal import unseal
-    from clinstudy.rating.raters import new_link
+    from clinstudy.lifecycle.unseal import unseal
+    from clinstudy.raters.roster import new_link
     from tests.clinstudy import factories
 
     owner = accounts.first_admin()

@@ -17,8 +17,8 @@ from analysis.canonical import sha256
 from analysis.errors import InputError
 from analysis.tables import valid_text
 from clinstudy.access.members import adopt_studies, refuse_rater, withdraw_request_to_unseal
-from clinstudy.addresses import absolute
-from clinstudy.blinding import audit
+from clinstudy.core import audit
+from clinstudy.core.addresses import absolute
 from clinstudy.models.access import Invitation, SignInLink
 
 LINK_HOURS = 24

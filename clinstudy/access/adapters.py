@@ -12,8 +12,8 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from clinstudy.access import accounts, invitations, mail, tokens
 from clinstudy.access.decorators import View
-from clinstudy.addresses import absolute
-from clinstudy.middleware import refusal
+from clinstudy.core.addresses import absolute
+from clinstudy.core.middleware import refusal
 
 log = logging.getLogger(__name__)
 

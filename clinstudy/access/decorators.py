@@ -7,7 +7,7 @@ from typing import Any
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponseBase
 
-from clinstudy.access.resending import View, once
+from clinstudy.access.repeated_forms import View, once
 from clinstudy.access.roles import RESEARCHER, member_of, require_staff
 
 

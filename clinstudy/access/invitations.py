@@ -14,8 +14,8 @@ from django.utils import timezone
 
 from analysis.errors import InputError
 from clinstudy.access import accounts, mail, members
-from clinstudy.addresses import absolute
-from clinstudy.blinding import audit
+from clinstudy.core import audit
+from clinstudy.core.addresses import absolute
 from clinstudy.models import Study
 from clinstudy.models.access import Invitation
 

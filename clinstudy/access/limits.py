@@ -7,7 +7,7 @@ from collections.abc import Callable
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
-from clinstudy.middleware import refusal
+from clinstudy.core.middleware import refusal
 
 WINDOW_SECONDS = 10
 

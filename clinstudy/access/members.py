@@ -6,9 +6,9 @@ from django.db import transaction
 from django.db.models import Max
 
 from analysis.errors import InputError
-from clinstudy.blinding import audit
+from clinstudy.core import audit
+from clinstudy.core.states import SEALED, WrongState, lock
 from clinstudy.models import Member, Study
-from clinstudy.studies.states import SEALED, WrongState, lock
 
 ADMIN = Member.Role.ADMIN
 

@@ -1,10 +1,10 @@
 """What a member may see of a study's responses, and of its key: which response came from which condition."""
 
 from analysis.canonical import sha256
+from clinstudy.access import twins
 from clinstudy.access.roles import ADMIN
-from clinstudy.blinding import twins
+from clinstudy.core.states import SEALED, UNSEALED
 from clinstudy.models import Case, Member, Response
-from clinstudy.studies.states import SEALED, UNSEALED
 
 
 def key_hidden(member: Member, case: Case | None = None) -> str:

@@ -11,13 +11,13 @@ from clinstudy.access.previews import key_hidden, preview_texts
 from clinstudy.api.rating import Contents
 from clinstudy.api.routes import ADMIN, MEMBER, STUDY, Call, Routes
 from clinstudy.api.shapes import Count, Criterion, JobStatus, Message, flag, shape, text, texts, with_notices
-from clinstudy.blinding.exclusions import standing
-from clinstudy.jobs import generation
+from clinstudy.core.exclusions import standing
+from clinstudy.core.states import DRAFT, WrongState
 from clinstudy.models import Case, Response
-from clinstudy.rating import showing
-from clinstudy.studies import drafts, responses
+from clinstudy.rating import listed_fields
+from clinstudy.responses import generation, importer
+from clinstudy.studies import drafts
 from clinstudy.studies.downloads import OFFICIAL
-from clinstudy.studies.states import DRAFT, WrongState
 
 route = Routes("Cases and responses")
 
@@ -96,7 +96,7 @@ def preview_case(call: Call) -> dict[str, Any]:
     """A case as raters read it. Where the key is hidden, its letters say nothing of a condition or a layout"""
     case = get_object_or_404(call.study.cases, key=call.given["key"])
     shown = preview_texts(case, hidden=bool(key_hidden(call.member, case)))
-    return showing.previewed(case, list(shown.values()))
+    return listed_fields.previewed(case, list(shown.values()))
 
 
 def _screen(call: Call, sources: list[Any]) -> dict[str, int]:
@@ -146,7 +146,7 @@ def list_responses(call: Call) -> Any:
 def import_responses(call: Call) -> dict[str, int]:
     """Import your own responses from CSV, xlsx or JSONL, all or none"""
     file, adopt, replace = (call.given[name] for name in ("file", "adopt", "replace"))
-    count = responses.import_responses(
+    count = importer.import_responses(
         call.study, file, call.actor, adopt=adopt, replace=replace, notify=call.notices.append
     )
     return {"count": count}

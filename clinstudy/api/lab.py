@@ -8,9 +8,10 @@ from rest_framework.fields import CharField, ChoiceField, DateTimeField, DictFie
 
 from clinstudy.api.routes import ACCOUNT, FILE, STAFF, Call, Routes
 from clinstudy.api.shapes import JobStatus, flag, shape, with_notices
-from clinstudy.console.lab_runs import jobs_of, result_file
-from clinstudy.jobs import queue, science, worker_files
+from clinstudy.lab import lab_jobs
+from clinstudy.lab.runs import jobs_of, result_file
 from clinstudy.models import CenterSet, Job
+from clinstudy.queue import dispatch, worker_files
 from clinstudy.studies.model_names import check_model
 from generation.lab.catalog import EXPERIMENTS
 
@@ -40,7 +41,7 @@ WorkerFiles = shape("WorkerFiles", files=ListField(child=CharField()))
 @route("GET", "workers/", ACCOUNT, gives=Worker, paged=True)
 def list_workers(call: Call) -> Any:
     """The workers that are running"""
-    return queue.live_workers()
+    return dispatch.live_workers()
 
 
 @route("GET", "lab/files/", STAFF, gives=WorkerFiles)
@@ -59,16 +60,16 @@ def list_centers(call: Call) -> Any:
 def fit_centers(call: Call) -> Job:
     """Fit concept centers from labelled notes"""
     given, model = call.given, check_model(call.given["model"])
-    notes, diagnoses = science.chosen_source(given, "notes"), science.chosen_source(given, "diagnoses")
-    return science.start_centers(given["name"], model, notes, call.user, diagnoses, call.notices.append)
+    notes, diagnoses = lab_jobs.chosen_source(given, "notes"), lab_jobs.chosen_source(given, "diagnoses")
+    return lab_jobs.start_centers(given["name"], model, notes, call.user, diagnoses, call.notices.append)
 
 
 @route("POST", "lab/experiments/", STAFF, takes=NewRun, gives=StartedJob, status=202)
 def run_experiments(call: Call) -> Job:
     """Run one of the concept experiments, or all"""
     given, model = call.given, check_model(call.given["model"])
-    notes, diagnoses = science.chosen_source(given, "notes"), science.chosen_source(given, "diagnoses")
-    return science.start_lab(
+    notes, diagnoses = lab_jobs.chosen_source(given, "notes"), lab_jobs.chosen_source(given, "diagnoses")
+    return lab_jobs.start_lab(
         given["experiment"],
         model,
         notes,
@@ -95,7 +96,7 @@ def get_lab_job(call: Call, number: int) -> Job:
 @route("DELETE", "lab/jobs/<int:number>/", STAFF)
 def cancel_lab_job(call: Call, number: int) -> None:
     """Cancel one of your jobs"""
-    queue.cancel(get_lab_job(call, number))
+    dispatch.cancel(get_lab_job(call, number))
 
 
 @route("GET", "lab/jobs/<int:number>/<slug:name>/", STAFF, gives=FILE)

@@ -10,6 +10,7 @@ from clinstudy.api.shapes import JobStatus, shape, text, whole, with_notices
 from clinstudy.models.probes import Probe
 from clinstudy.probes import drafts, registry
 from clinstudy.probes.built_in import BUILT_IN
+from clinstudy.responses import probe_lookup
 from generation.probes.pairs import KINDS, MOST_PAIRS, RESPONSE, Pair, clean_pair
 from generation.probes.writing import DEFAULT_COUNT
 
@@ -58,7 +59,7 @@ def _model(call: Call) -> str:
 @route("GET", "probes/", STAFF, gives=ProbeShape, paged=True)
 def list_probes(call: Call) -> Any:
     """Every probe: drafts, live and retired"""
-    return registry.all_probes()
+    return probe_lookup.all_probes()
 
 
 @route("POST", "probes/", STAFF, takes=Described, gives=ProbeShape, status=202)

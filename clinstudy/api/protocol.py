@@ -15,13 +15,13 @@ from rest_framework.response import Response
 from analysis.errors import InputError
 from analysis.tables import parse_json
 from clinstudy.access import tokens
-from clinstudy.middleware import status_of
-from clinstudy.rating.entry import admit
-from clinstudy.rating.judging import Conflict
-from clinstudy.rating.showing import NoSuchCase
+from clinstudy.core.middleware import status_of
+from clinstudy.rating.authentication import admit
+from clinstudy.rating.judgment_log import Conflict
+from clinstudy.rating.listed_fields import NoSuchCase
 from clinstudy.results.case_search import NotInStudy
 from clinstudy.results.downloads import NoSuchFile
-from clinstudy.workbooks.reading import Problems
+from clinstudy.workbooks.reader import Problems
 
 MAX_JSON_BYTES = 10 * 2**20
 NOT_FOUND = (NoSuchCase, NoSuchFile, NotInStudy)

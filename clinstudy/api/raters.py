@@ -8,10 +8,11 @@ from rest_framework.fields import BooleanField, CharField, ChoiceField, IntegerF
 from analysis.errors import InputError
 from clinstudy.api.routes import ADMIN, MEMBER, STUDY, Call, Routes
 from clinstudy.api.shapes import flag, shape, text, texts, whole
+from clinstudy.lifecycle import departures
 from clinstudy.models import Rater
-from clinstudy.rating import invitations, leaving, oversight, raters
-from clinstudy.rating.assignments import assign
-from clinstudy.rating.pasted import Pasted, read_list
+from clinstudy.raters import invitations, oversight, roster
+from clinstudy.raters.assignments import assign
+from clinstudy.raters.pasted_lists import Pasted, read_list
 
 route = Routes("Raters")
 ONE = STUDY + "raters/<int:number>/"
@@ -19,7 +20,7 @@ ONE = STUDY + "raters/<int:number>/"
 Person = shape("Person", name=text(), email=text())
 NewRaters = shape(
     "NewRaters",
-    raters=ListField(child=Person(), default=list, max_length=raters.MAX_RATERS),
+    raters=ListField(child=Person(), default=list, max_length=roster.MAX_RATERS),
     pasted=text("A list as people paste it, from a spreadsheet or an email's To line."),
     simulated=flag("They are programs, not people. Every output then says so."),
 )
@@ -43,7 +44,7 @@ Progress = shape(
 )
 Writing = shape(
     "Writing",
-    raters=ListField(child=whole(), required=False, max_length=raters.MAX_RATERS, help_text="Their numbers."),
+    raters=ListField(child=whole(), required=False, max_length=roster.MAX_RATERS, help_text="Their numbers."),
     by_email=BooleanField(default=True, help_text="False refuses the call if it would send mail."),
 )
 Letter = shape(
@@ -111,7 +112,7 @@ def list_raters(call: Call) -> Any:
 )
 def add_raters(call: Call) -> dict[str, list[Rater]]:
     """Add raters, all or none, and give them their cases"""
-    added = raters.add_raters(call.study, _listed(call).people, call.actor, simulated=call.given["simulated"])
+    added = roster.add_raters(call.study, _listed(call).people, call.actor, simulated=call.given["simulated"])
     return {"raters": added}
 
 
@@ -119,7 +120,7 @@ def add_raters(call: Call) -> dict[str, list[Rater]]:
 def preview_raters(call: Call) -> dict[str, Any]:
     """Who would be added. Nothing is changed"""
     people, unused = _listed(call)
-    return {"raters": [{"name": n, "email": e} for n, e in raters.checked(call.study, people)], "unused": unused}
+    return {"raters": [{"name": n, "email": e} for n, e in roster.checked(call.study, people)], "unused": unused}
 
 
 @route("POST", STUDY + "raters/invite/", ADMIN, takes=Writing, gives=Letters)
@@ -156,7 +157,7 @@ def assign_cases(call: Call) -> None:
 def correct_rater(call: Call, number: int) -> Rater:
     """Correct a rater's name or address. A new address ends the links that were mailed to the old one"""
     rater = numbered(call, number)
-    raters.correct(rater, call.given.get("name", rater.name), call.given.get("email", rater.email), call.actor)
+    roster.correct(rater, call.given.get("name", rater.name), call.given.get("email", rater.email), call.actor)
     return rater
 
 
@@ -169,22 +170,22 @@ def list_links(call: Call, number: int) -> list[oversight.LinkUse]:
 @route("DELETE", ONE + "links/", ADMIN)
 def revoke_links(call: Call, number: int) -> None:
     """Revoke all of a rater's links, and so their API access"""
-    raters.revoke_links(numbered(call, number), call.actor)
+    roster.revoke_links(numbered(call, number), call.actor)
 
 
 @route("POST", ONE + "replace/", ADMIN, takes=Person, gives=RaterShape, status=201)
 def replace_rater(call: Call, number: int) -> Rater:
     """Give a rater's unfinished cases to a newcomer"""
-    return leaving.replace(numbered(call, number), call.given["name"], call.given["email"], call.actor)
+    return departures.replace(numbered(call, number), call.given["name"], call.given["email"], call.actor)
 
 
 @route("POST", ONE + "withdraw/", ADMIN)
 def withdraw_rater(call: Call, number: int) -> None:
     """Record that a rater has withdrawn, on the terms of the sealed consent"""
-    leaving.withdraw(numbered(call, number), call.actor)
+    departures.withdraw(numbered(call, number), call.actor)
 
 
 @route("POST", ONE + "erase/", ADMIN)
 def erase_rater(call: Call, number: int) -> None:
     """Erase a rater's identity, comments and uploads, for good. The bundle still verifies"""
-    leaving.erase(numbered(call, number), call.actor)
+    departures.erase(numbered(call, number), call.actor)

@@ -7,8 +7,9 @@ from rest_framework.fields import BooleanField, CharField, ChoiceField, FloatFie
 from analysis.questions import Preference
 from clinstudy.api.routes import RATER, Call, Routes
 from clinstudy.api.shapes import MAX_LIST, Answer, Criterion, Message, PlacedAnswer, shape, text, texts, whole
-from clinstudy.rating import judging, leaving, showing, taking_part
-from clinstudy.studies.states import WrongState
+from clinstudy.core.states import WrongState
+from clinstudy.lifecycle import departures
+from clinstudy.rating import judgment_log, listed_fields, participation
 
 route = Routes("Rating")
 
@@ -27,7 +28,7 @@ Overview = shape(
     has_closing_question=BooleanField(required=False),
     progress=Progress(required=False),
 )
-Background = shape("Background", specialty=text(), experience=text(f"Such as: {', '.join(taking_part.EXPERIENCE)}."))
+Background = shape("Background", specialty=text(), experience=text(f"Such as: {', '.join(participation.EXPERIENCE)}."))
 Listed = shape(
     "OwnCaseSummary",
     position=IntegerField(),
@@ -79,20 +80,20 @@ Closing = shape("ClosingCase", position=IntegerField(), done=BooleanField())
 @route("GET", "rating/", RATER, gives=Overview)
 def get_overview(call: Call) -> dict[str, Any]:
     """The study's instructions and consent text, and your progress"""
-    return showing.overview(call.rater)
+    return listed_fields.overview(call.rater)
 
 
 @route("POST", "rating/consent/", RATER, takes=Background, gives=Overview)
 def consent(call: Call) -> dict[str, Any]:
     """Agree to take part, or correct your background"""
-    taking_part.consent(call.rater, **call.given)
-    return showing.overview(call.rater)
+    participation.consent(call.rater, **call.given)
+    return listed_fields.overview(call.rater)
 
 
 @route("GET", "rating/cases/", RATER, gives=Listed, paged=True)
 def list_own_cases(call: Call) -> list[dict[str, Any]]:
     """Your cases"""
-    return showing.case_list(call.rater)
+    return listed_fields.case_list(call.rater)
 
 
 @route("GET", "rating/cases/<int:position>/", RATER, gives=Shown)
@@ -101,9 +102,9 @@ def get_own_case(call: Call, position: int) -> dict[str, Any]:
 
     The reply is 409 if every question was answered through a link that this one may not open.
     """
-    if showing.stage(call.rater) in ("waiting", "closed"):
+    if listed_fields.stage(call.rater) in ("waiting", "closed"):
         raise WrongState("Rating is not open.")
-    return showing.case_for(call.rater, position)
+    return listed_fields.case_for(call.rater, position)
 
 
 @route("POST", "rating/answers/", RATER, takes=Changes, gives=Saved)
@@ -112,25 +113,25 @@ def save_answers(call: Call) -> dict[str, Any]:
 
     Sending the same again changes nothing. If an answer has changed since `base`, the reply is 409 with `current`.
     """
-    changes = [judging.Change(**change) for change in call.given["changes"]]
-    answers = judging.record(call.rater, changes, source=judging.Source.API, submitted_by=call.actor)
+    changes = [judgment_log.Change(**change) for change in call.given["changes"]]
+    answers = judgment_log.record(call.rater, changes, source=judgment_log.Source.API, submitted_by=call.actor)
     listed = [{"position": at, "kind": kind, "item": item, **vars(now)} for (at, kind, item), now in answers.items()]
-    return {"answers": listed, "progress": showing.progress(call.rater)}
+    return {"answers": listed, "progress": listed_fields.progress(call.rater)}
 
 
 @route("POST", "rating/finish/", RATER)
 def finish_rating(call: Call) -> None:
     """Make your ratings final, which opens the closing question if the study asks one"""
-    taking_part.finish(call.rater)
+    participation.finish(call.rater)
 
 
 @route("GET", "rating/closing/", RATER, gives=Closing, paged=True)
 def list_closing_cases(call: Call) -> list[dict[str, Any]]:
     """The cases of the closing question. Their `questions` are now the guesses"""
-    return showing.closing_list(call.rater)
+    return listed_fields.closing_list(call.rater)
 
 
 @route("POST", "rating/withdraw/", RATER)
 def withdraw(call: Call) -> None:
     """Withdraw from the study, on the terms of its consent. Your link then stops working"""
-    leaving.withdraw(call.rater, call.actor)
+    departures.withdraw(call.rater, call.actor)

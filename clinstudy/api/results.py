@@ -10,12 +10,12 @@ from analysis.bundle.passages_table import PASSAGES
 from clinstudy.access.roles import require_admin
 from clinstudy.api.routes import DOCUMENT, FILE, MEMBER, STUDY, Call, Routes
 from clinstudy.api.shapes import JobStatus, flag, shape, texts
-from clinstudy.blinding.seal import manifest_bytes
+from clinstudy.core.states import UNSEALED, require
 from clinstudy.models import Job
 from clinstudy.results import downloads
 from clinstudy.results.export import BUNDLE
-from clinstudy.results.opened import report, study_results
-from clinstudy.studies.states import UNSEALED, require
+from clinstudy.results.seal_record import manifest_bytes
+from clinstudy.results.study_results import report, study_results
 
 route = Routes("Results")
 

@@ -2,10 +2,10 @@ from django.urls import path
 
 from clinstudy.api import (
     accounts,
-    blinding,
     documentation,
     drafts,
     lab,
+    lifecycle,
     monitor,
     probes,
     raters,
@@ -16,7 +16,7 @@ from clinstudy.api import (
     workbooks,
 )
 
-GROUPS = (studies, drafts, blinding, raters, rating, workbooks, results, result_cases, accounts, lab, probes, monitor)
+GROUPS = (studies, drafts, lifecycle, raters, rating, workbooks, results, result_cases, accounts, lab, probes, monitor)
 
 urlpatterns = [
     path("", documentation.browse, name="api-docs"),

@@ -10,9 +10,9 @@ from clinstudy.api.routes import ADMIN, FILE, RATER, STUDY, Call, Routes
 from clinstudy.api.shapes import File, shape, text, texts
 from clinstudy.models import Rater
 from clinstudy.models.workbooks import Upload
-from clinstudy.rating.judging import require_consent
-from clinstudy.workbooks import returning
-from clinstudy.workbooks.views import download
+from clinstudy.rating.judgment_log import require_consent
+from clinstudy.workbooks import uploads
+from clinstudy.workbooks.pages import download
 
 route = Routes("Workbooks")
 
@@ -26,10 +26,10 @@ Preview = shape(
     doubtful=texts("In a workbook from release 0.1.0, the cells where a typed A may have become Abstain."),
     token=CharField(help_text="Send it back with `on_conflict`, so that only these conflicts are settled."),
 )
-Apply = shape("ApplyWorkbook", on_conflict=ChoiceField(returning.ON_CONFLICT, required=False), token=text())
+Apply = shape("ApplyWorkbook", on_conflict=ChoiceField(uploads.ON_CONFLICT, required=False), token=text())
 
 
-def _described(upload: Upload, found: returning.Preview) -> dict[str, Any]:
+def _described(upload: Upload, found: uploads.Preview) -> dict[str, Any]:
     return {
         "upload": upload.digest,
         "applied": upload.applied_at is not None,
@@ -45,13 +45,13 @@ def _described(upload: Upload, found: returning.Preview) -> dict[str, Any]:
 
 
 def _receive(call: Call, rater: Rater | None = None) -> dict[str, Any]:
-    upload = returning.receive(call.study, call.given["file"], call.actor, rater)
-    return _described(upload, returning.preview(upload))
+    upload = uploads.receive(call.study, call.given["file"], call.actor, rater)
+    return _described(upload, uploads.preview(upload))
 
 
 def _apply(call: Call, name: str, rater: Rater | None = None) -> dict[str, Any]:
-    upload = returning.find_upload(call.study, name, rater)
-    return _described(upload, returning.apply(upload, call.actor, call.given.get("on_conflict"), call.given["token"]))
+    upload = uploads.find_upload(call.study, name, rater)
+    return _described(upload, uploads.apply(upload, call.actor, call.given.get("on_conflict"), call.given["token"]))
 
 
 @route("POST", ONE + "workbook/", ADMIN, gives=FILE)

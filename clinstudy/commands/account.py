@@ -6,9 +6,9 @@ from django.contrib.auth.models import User
 
 from analysis.errors import InputError
 from clinstudy.access import accounts, invitations, tokens
-from clinstudy.blinding import audit
+from clinstudy.core import audit
+from clinstudy.core.states import find
 from clinstudy.models import Member
-from clinstudy.studies.states import find
 
 
 def add_arguments(parser: ArgumentParser) -> None:

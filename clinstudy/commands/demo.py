@@ -7,19 +7,20 @@ from analysis.canonical import digest
 from analysis.errors import InputError
 from analysis.spec import Spec, parse_spec
 from clinstudy.access.accounts import first_admin, sign_in_link
-from clinstudy.addresses import DEFAULT_PORT
-from clinstudy.blinding.audit import COMMAND_LINE
-from clinstudy.blinding.seal import seal
-from clinstudy.blinding.unseal import unseal
-from clinstudy.commands import following, serve
+from clinstudy.commands import job_watch, serve
 from clinstudy.commands.terminal import progress_bars
-from clinstudy.jobs import generation, science
-from clinstudy.jobs.centers import center_set
+from clinstudy.core.addresses import DEFAULT_PORT
+from clinstudy.core.audit import COMMAND_LINE
+from clinstudy.core.center_sets import center_set
+from clinstudy.core.paths import FIXTURES
+from clinstudy.lab import lab_jobs
+from clinstudy.lifecycle.seal import seal
+from clinstudy.lifecycle.unseal import unseal
 from clinstudy.models import CenterSet, Job, Study
-from clinstudy.paths import FIXTURES
-from clinstudy.processes import Supervisor, queues_served_here
-from clinstudy.rating.raters import add_raters, new_link
-from clinstudy.rating.simulated import rate_by_simulation
+from clinstudy.operations.processes import Supervisor, queues_served_here
+from clinstudy.raters.roster import add_raters, new_link
+from clinstudy.rating.simulation import rate_by_simulation
+from clinstudy.responses import generation
 from clinstudy.studies import drafts
 from clinstudy.studies.downloads import OFFICIAL
 from generation.files import file_hash
@@ -43,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Every step looks at what is already stored, so running it again resumes."""
-    following.require_model_worker()
+    job_watch.require_model_worker()
     if args.finish:
         args.finish.mkdir(parents=True, exist_ok=True)
     else:
@@ -53,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
         if study.state == Study.State.DRAFT:
             with progress_bars() as progress:
                 _fit_centers(study.spec, args.notes, supervisor, progress)
-                following.generate(study, supervisor, progress)
+                job_watch.generate(study, supervisor, progress)
             _drop_failures(study)
             seal(study, COMMAND_LINE)
         _describe(study)
@@ -95,15 +96,15 @@ def _study(spec: Spec, cases: list[str], may_be_unsealed: bool) -> Study:
     return study
 
 
-def _fit_centers(spec: Spec, notes: Path, supervisor: Supervisor, progress: following.Progress) -> None:
+def _fit_centers(spec: Spec, notes: Path, supervisor: Supervisor, progress: job_watch.Progress) -> None:
     name = spec.model.centers
     if CenterSet.objects.filter(name=name).exists():
         return
     job = Job.objects.filter(kind="centers", state__in=Job.OPEN, params__name=name).first()
     if job is None:
         with notes.open("rb") as file:
-            job = science.start_centers(name, spec.model.id, file)
-    following.follow(job, supervisor, progress)
+            job = lab_jobs.start_centers(name, spec.model.id, file)
+    job_watch.follow(job, supervisor, progress)
 
 
 def _drop_failures(study: Study) -> None:

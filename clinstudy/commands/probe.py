@@ -12,6 +12,7 @@ from clinstudy.commands.terminal import progress_bars
 from clinstudy.models.probes import Probe
 from clinstudy.probes import drafts, registry, report
 from clinstudy.probes.built_in import BUILT_IN
+from clinstudy.responses import probe_lookup
 from generation.probes.pairs import KINDS, RESPONSE
 from generation.probes.writing import DEFAULT_COUNT
 
@@ -42,10 +43,11 @@ def run(args: Namespace) -> None:
         probe = _build(args)
         print(json.dumps(report.as_json(probe), indent=1) if args.json else _described(probe))
     elif args.json:
-        print(json.dumps([report.as_json(probe) for probe in registry.all_probes()], indent=1))
+        print(json.dumps([report.as_json(probe) for probe in probe_lookup.all_probes()], indent=1))
     else:
         rows = [
-            [p.name, p.state, p.kind, f"{p.auroc:.3f}" if p.validation else "", p.model] for p in registry.all_probes()
+            [p.name, p.state, p.kind, f"{p.auroc:.3f}" if p.validation else "", p.model]
+            for p in probe_lookup.all_probes()
         ]
         print(_aligned([["Name", "State", "Scores", "AUROC", "Model"], *rows]) if rows else "There are no probes yet.")
 
@@ -82,7 +84,7 @@ def _build(args: Namespace) -> Probe:
     with transaction.atomic():
         earlier_try.delete()
         drafts.add(probe)
-    if registry.scores_kind(probe, probe.kind) and not args.draft:
+    if probe_lookup.scores_kind(probe, probe.kind) and not args.draft:
         registry.register(probe)
     return probe
 

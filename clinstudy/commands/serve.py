@@ -5,11 +5,11 @@ from collections.abc import Callable
 from django.conf import settings
 
 from analysis.errors import InputError
-from clinstudy import paths
 from clinstudy.access.accounts import first_admin, sign_in_link
-from clinstudy.addresses import DEFAULT_PORT, absolute
-from clinstudy.jobs.kinds import MODEL
-from clinstudy.processes import Supervisor, queues_served_here, worker_command
+from clinstudy.core import paths
+from clinstudy.core.addresses import DEFAULT_PORT, absolute
+from clinstudy.operations.processes import Supervisor, queues_served_here, worker_command
+from clinstudy.queue.kinds import MODEL
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,11 +3,11 @@ import sys
 from pathlib import Path
 
 from analysis.errors import InputError
-from clinstudy.blinding import audit
 from clinstudy.commands.notices import print_notice
 from clinstudy.commands.terminal import confirm, progress_bars
+from clinstudy.core import audit
+from clinstudy.core.states import SEALED, find, require
 from clinstudy.models import Rater, Study
-from clinstudy.studies.states import SEALED, find, require
 
 ACTOR = audit.COMMAND_LINE
 
@@ -63,13 +63,13 @@ def create(args: argparse.Namespace) -> None:
 
 
 def generate(args: argparse.Namespace) -> None:
-    from clinstudy.commands import following
-    from clinstudy.jobs import generation
-    from clinstudy.processes import Supervisor
+    from clinstudy.commands import job_watch
+    from clinstudy.operations.processes import Supervisor
+    from clinstudy.responses import generation
 
     study = find(args.slug)
     with Supervisor() as supervisor, progress_bars() as progress:
-        following.generate(study, supervisor, progress)
+        job_watch.generate(study, supervisor, progress)
     status = generation.status(study)
     print(f"{status.done:,} of {status.total:,} responses are ready.")
     for response in generation.failures(study):
@@ -79,7 +79,7 @@ def generate(args: argparse.Namespace) -> None:
 
 
 def import_(args: argparse.Namespace) -> None:
-    from clinstudy.studies.responses import import_new, import_responses
+    from clinstudy.responses.importer import import_new, import_responses
 
     if study := Study.objects.filter(slug__iexact=args.slug).first():
         count = import_responses(study, args.file, ACTOR, replace=args.replace, notify=print_notice)
@@ -89,7 +89,7 @@ def import_(args: argparse.Namespace) -> None:
 
 
 def drop(args: argparse.Namespace) -> None:
-    from clinstudy.blinding.exclusions import exclude
+    from clinstudy.lifecycle.exclusion import exclude
     from clinstudy.studies.drafts import drop_cases
 
     study = find(args.slug)
@@ -104,7 +104,8 @@ def drop(args: argparse.Namespace) -> None:
 
 
 def seal(args: argparse.Namespace) -> None:
-    from clinstudy.blinding import review, seal
+    from clinstudy.lifecycle import seal
+    from clinstudy.studies import review
 
     def approve(findings: list[review.Finding]) -> None:
         for finding in findings:
@@ -124,14 +125,14 @@ def seal(args: argparse.Namespace) -> None:
 
 
 def add_rater(args: argparse.Namespace) -> None:
-    from clinstudy.rating.raters import add_raters
+    from clinstudy.raters.roster import add_raters
 
     (rater,) = add_raters(find(args.slug), [(args.name, args.email)], ACTOR)
     _hand_out_link(rater, f"{rater.name} is rater {rater.number}. ", "Their personal link:\n")
 
 
 def correct_rater(args: argparse.Namespace) -> None:
-    from clinstudy.rating.raters import correct, find_rater
+    from clinstudy.raters.roster import correct, find_rater
 
     if args.name is None and args.email is None:
         raise InputError("Give --name, --email, or both.")
@@ -143,14 +144,14 @@ def correct_rater(args: argparse.Namespace) -> None:
 
 
 def link(args: argparse.Namespace) -> None:
-    from clinstudy.rating.raters import find_rater
+    from clinstudy.raters.roster import find_rater
 
     _hand_out_link(find_rater(find(args.slug), args.rater))
 
 
 def _hand_out_link(rater: Rater, opening: str = "", label: str = "") -> None:
-    from clinstudy.rating.invitations import by_mail, invite
-    from clinstudy.rating.raters import new_link
+    from clinstudy.raters.invitations import by_mail, invite
+    from clinstudy.raters.roster import new_link
 
     if not by_mail(rater.email):
         print(opening + label + new_link(rater, ACTOR))
@@ -166,8 +167,8 @@ def _hand_out_link(rater: Rater, opening: str = "", label: str = "") -> None:
 
 
 def unseal(args: argparse.Namespace) -> None:
-    from clinstudy.blinding import unseal
-    from clinstudy.results.closing import closing_receipt
+    from clinstudy.lifecycle import unseal
+    from clinstudy.results.closing_record import closing_receipt
 
     study = find(args.slug)
     require(study, SEALED)

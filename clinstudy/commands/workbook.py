@@ -2,11 +2,11 @@ import argparse
 from pathlib import Path
 
 from analysis.errors import InputError
-from clinstudy.blinding.audit import COMMAND_LINE
 from clinstudy.commands.terminal import confirm
-from clinstudy.rating.raters import find_rater
-from clinstudy.studies.states import find
-from clinstudy.workbooks import returning
+from clinstudy.core.audit import COMMAND_LINE
+from clinstudy.core.states import find
+from clinstudy.raters.roster import find_rater
+from clinstudy.workbooks import uploads
 from generation.files import replacing
 
 
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     back.add_argument("file", type=Path)
     back.add_argument("--preview", action="store_true", help="check it, and record nothing")
     back.add_argument(
-        "--conflicts", choices=returning.ON_CONFLICT, help="what to do with stored answers that may be newer"
+        "--conflicts", choices=uploads.ON_CONFLICT, help="what to do with stored answers that may be newer"
     )
     back.set_defaults(action=import_)
 
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def export(args: argparse.Namespace) -> None:
-    from clinstudy.workbooks.handing_out import export_workbook
+    from clinstudy.workbooks.handouts import export_workbook
 
     rater = find_rater(find(args.slug), args.rater)
     if args.file.exists():
@@ -45,8 +45,8 @@ def export(args: argparse.Namespace) -> None:
 
 def import_(args: argparse.Namespace) -> None:
     with args.file.open("rb") as file:
-        upload = returning.receive(find(args.slug), file, COMMAND_LINE)
-    found = returning.preview(upload)
+        upload = uploads.receive(find(args.slug), file, COMMAND_LINE)
+    found = uploads.preview(upload)
     print(f"The workbook of {upload.handout.rater.name} matches the seal. {found.summary()}")
     if found.caution:
         print(found.caution)
@@ -55,5 +55,5 @@ def import_(args: argparse.Namespace) -> None:
     if found.conflicts and not args.conflicts:
         raise InputError(f"{found.refusal} Add --conflicts keep, or --conflicts overwrite.")
     confirm("Import it?")
-    returning.apply(upload, COMMAND_LINE, args.conflicts, found.token)
+    uploads.apply(upload, COMMAND_LINE, args.conflicts, found.token)
     print("Imported.")

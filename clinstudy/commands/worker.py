@@ -9,10 +9,10 @@ from importlib import import_module
 
 from django.db import Error
 
-from clinstudy.jobs.heartbeat import beat_forever, sign_off
-from clinstudy.jobs.kinds import MODEL, PLAIN
-from clinstudy.jobs.loop import work_forever
-from clinstudy.processes import queues_served_here, stop_with_parent
+from clinstudy.operations.processes import queues_served_here, stop_with_parent
+from clinstudy.queue.heartbeat import beat_forever, sign_off
+from clinstudy.queue.kinds import MODEL, PLAIN
+from clinstudy.queue.loop import work_forever
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
     from celery.exceptions import SecurityWarning
     from celery.signals import worker_ready
 
-    from clinstudy.jobs.tasks import app
+    from clinstudy.queue.tasks import app
 
     queues = [args.queue] if args.queue else queues_served_here()
     if not set(queues) <= set(queues_served_here()):

@@ -1,1 +1,1 @@
-"""The admin's pages."""
+"""Every page that an admin or a researcher uses."""

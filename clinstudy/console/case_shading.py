@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from analysis.report.numbers import significant
 from analysis.scores import DOMINANCE, LOGPROB, PROBE_PREFIX
+from clinstudy.markup.shading import STEPS, levels, scale, shade
 from clinstudy.results.case_view import CaseView, PassageView, ResponseView
-from clinstudy.results.shading import STEPS, levels, scale, shade
 from clinstudy.results.trace_view import FEATURE_PREFIX, Json
 
 

@@ -16,13 +16,13 @@ from analysis.tables import valid_text
 from clinstudy.access.decorators import study_view
 from clinstudy.access.previews import key_hidden, preview_texts
 from clinstudy.access.roles import ADMIN
-from clinstudy.blinding.exclusions import standing
 from clinstudy.console.pages import TABLES, Paragraphs, counted, paged, refusals_in, sent, show, study_page, tick
+from clinstudy.core.exclusions import standing
+from clinstudy.core.states import DRAFT, require
 from clinstudy.models import Member
 from clinstudy.rating.case_page import preview
 from clinstudy.studies import drafts
 from clinstudy.studies.downloads import OFFICIAL
-from clinstudy.studies.states import DRAFT, require
 
 
 class SeveralFiles(forms.FileInput):

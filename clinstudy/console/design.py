@@ -13,15 +13,15 @@ from analysis.plan import describe_plan
 from analysis.spec import MAX_CONDITIONS, Spec, parse_spec, toml_file
 from clinstudy.access.decorators import study_view
 from clinstudy.access.roles import ADMIN
-from clinstudy.blinding.preregistration import origin, rating_in_words
-from clinstudy.blinding.seal import provisional_plan
 from clinstudy.console import spec_forms
 from clinstudy.console.pages import attachment, refusals_in, sent, show, study_page, tick
 from clinstudy.console.steps import design_problem
+from clinstudy.core.states import DRAFT, require
+from clinstudy.lifecycle.preregistration import origin, rating_in_words
+from clinstudy.lifecycle.seal import provisional_plan
 from clinstudy.models import Member, Study
 from clinstudy.studies import drafts
 from clinstudy.studies.model_names import check_models
-from clinstudy.studies.states import DRAFT, require
 
 
 class Rows(NamedTuple):

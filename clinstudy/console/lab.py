@@ -10,11 +10,12 @@ from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from clinstudy.access.decorators import staff_view
-from clinstudy.console.lab_runs import jobs_of, result_file
 from clinstudy.console.pages import ModelField, paged, refusals_in, sent, table_field, tick
-from clinstudy.jobs import queue, science, worker_files
-from clinstudy.jobs.kinds import MODEL
+from clinstudy.lab import lab_jobs
+from clinstudy.lab.runs import jobs_of, result_file
 from clinstudy.models import CenterSet, Job
+from clinstudy.queue import dispatch, worker_files
+from clinstudy.queue.kinds import MODEL
 from clinstudy.studies.model_names import check_model
 from generation.lab.catalog import EXPERIMENTS
 
@@ -49,7 +50,7 @@ class ScienceForm(forms.Form):
                 del self.fields[name]
 
     def source(self, role: str) -> Any:
-        return science.chosen_source(self.cleaned_data, role)
+        return lab_jobs.chosen_source(self.cleaned_data, role)
 
 
 class CentersForm(ScienceForm):
@@ -76,7 +77,7 @@ def lab(request: HttpRequest) -> HttpResponse:
     if fit.is_valid():
         given = fit.cleaned_data
         with refusals_in(fit):
-            job = science.start_centers(
+            job = lab_jobs.start_centers(
                 given["name"], given["model"], fit.source("notes"), request.user, fit.source("diagnoses"), warn
             )
             return redirect("lab-job", job.pk)
@@ -84,7 +85,7 @@ def lab(request: HttpRequest) -> HttpResponse:
         given = run.cleaned_data
         with refusals_in(run):
             notes, diagnoses = run.source("notes"), run.source("diagnoses")
-            job = science.start_lab(
+            job = lab_jobs.start_lab(
                 given["experiment"],
                 given["model"],
                 notes,
@@ -123,12 +124,12 @@ def centers(request: HttpRequest, number: int) -> HttpResponse:
 def job(request: HttpRequest, number: int) -> HttpResponse:
     found = get_object_or_404(jobs_of(request.user), pk=number)
     if request.method == "POST":
-        queue.cancel(found)
+        dispatch.cancel(found)
         return redirect("lab-job", number)
     context = {
         "job": found,
         "open": found.state in Job.OPEN,
-        "workers": queue.live_workers().filter(queue=MODEL),
+        "workers": dispatch.live_workers().filter(queue=MODEL),
         "centers": CenterSet.objects.filter(name=found.result.get("name", "")).only("name").first(),
     }
     return render(request, "console/job.html", context)

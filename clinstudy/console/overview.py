@@ -14,9 +14,9 @@ from clinstudy.access.decorators import staff_view, study_view
 from clinstudy.access.roles import ADMIN, member_of, memberships
 from clinstudy.console.pages import paged, refusals_in, sent, show, tick
 from clinstudy.console.steps import steps
+from clinstudy.core.states import DRAFT, require
 from clinstudy.models import Member, Study
 from clinstudy.studies import drafts, presets
-from clinstudy.studies.states import DRAFT, require
 
 COPY = "copy"
 

@@ -15,8 +15,8 @@ from django.views.decorators.http import require_POST
 from analysis.errors import InputError
 from clinstudy.access.decorators import View, study_view
 from clinstudy.access.roles import ADMIN, require_admin
+from clinstudy.core.states import DRAFT, WrongState
 from clinstudy.models import Member
-from clinstudy.studies.states import DRAFT, WrongState
 
 PAGE_SIZE = 50
 TABLES = ".csv,.tsv,.txt,.xlsx,.jsonl,.json,.gz"

@@ -24,13 +24,14 @@ from clinstudy.console.pages import (
     tick,
     unknown_action,
 )
+from clinstudy.core.states import DRAFT
+from clinstudy.lifecycle import departures
 from clinstudy.models import Member, Rater
-from clinstudy.rating import invitations, leaving
-from clinstudy.rating.assignments import assign
-from clinstudy.rating.oversight import links_of, progress
-from clinstudy.rating.pasted import Pasted, read_list
-from clinstudy.rating.raters import add_raters, checked, correct, revoke_links
-from clinstudy.studies.states import DRAFT
+from clinstudy.raters import invitations
+from clinstudy.raters.assignments import assign
+from clinstudy.raters.oversight import links_of, progress
+from clinstudy.raters.pasted_lists import Pasted, read_list
+from clinstudy.raters.roster import add_raters, checked, correct, revoke_links
 
 
 class PeopleForm(forms.Form):
@@ -134,7 +135,7 @@ def rater(request: HttpRequest, member: Member, number: int) -> HttpResponse:
             return redirect("rater", study.slug, number)
     elif replace.is_valid():
         with refusals_in(replace):
-            return _welcome(request, member, [leaving.replace(person, actor=member.actor, **replace.cleaned_data)])
+            return _welcome(request, member, [departures.replace(person, actor=member.actor, **replace.cleaned_data)])
     elif action == "link":
         return _letters(request, member, invitations.invite(study, [person], member.actor))
     elif action == "remind":
@@ -153,6 +154,6 @@ def rater(request: HttpRequest, member: Member, number: int) -> HttpResponse:
 
 ENDINGS = {
     "revoke": (revoke_links, "Their links no longer work."),
-    "withdraw": (leaving.withdraw, "The rater has been withdrawn."),
-    "erase": (leaving.erase, "Their name, address, background, comments and workbooks have been erased."),
+    "withdraw": (departures.withdraw, "The rater has been withdrawn."),
+    "erase": (departures.erase, "Their name, address, background, comments and workbooks have been erased."),
 }

@@ -10,11 +10,12 @@ from django.shortcuts import redirect
 from analysis.errors import InputError
 from clinstudy.console.pages import counted, paged, refusals_in, sent, show, study_page, table_field, tick
 from clinstudy.console.steps import design_problem, generates, untraced
-from clinstudy.jobs import generation, queue
-from clinstudy.jobs.kinds import MODEL
+from clinstudy.core.states import DRAFT, require
 from clinstudy.models import Member
-from clinstudy.studies.responses import import_responses
-from clinstudy.studies.states import DRAFT, require
+from clinstudy.queue import dispatch
+from clinstudy.queue.kinds import MODEL
+from clinstudy.responses import generation
+from clinstudy.responses.importer import import_responses
 
 ACTIONS = {"start": generation.start, "retry": generation.retry, "cancel": generation.cancel}
 
@@ -60,5 +61,5 @@ def responses(request: HttpRequest, member: Member) -> HttpResponse:
         untraced=untraced(study),
         missing=status.total - status.done - status.failed,
         page=paged(request, generation.failures(study).only("condition", "error", "case__key")),
-        workers=queue.live_workers().filter(queue=MODEL),
+        workers=dispatch.live_workers().filter(queue=MODEL),
     )

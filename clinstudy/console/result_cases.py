@@ -10,12 +10,12 @@ from clinstudy.access.decorators import study_view
 from clinstudy.access.roles import require_admin
 from clinstudy.console import case_shading
 from clinstudy.console.pages import show
+from clinstudy.console.results import once_unsealed
 from clinstudy.models import Member
 from clinstudy.results.case_answers import Panel
 from clinstudy.results.case_search import Filters, NotInStudy, filter_options, find_cases, read_filters
 from clinstudy.results.case_view import AnswerView, ItemView, case_view
 from clinstudy.results.trace_view import Json
-from clinstudy.results.views import once_unsealed
 
 
 @study_view()

@@ -11,12 +11,14 @@ from django.shortcuts import redirect
 from analysis.errors import InputError
 from clinstudy.access.decorators import study_view
 from clinstudy.access.previews import key_hidden
-from clinstudy.blinding import audit, preregistration, review, seal
 from clinstudy.console import cases
 from clinstudy.console.design import plan_in_words
 from clinstudy.console.pages import attachment, counted, paged, sent, show, study_page, tick, unknown_action
+from clinstudy.core import audit
+from clinstudy.core.states import DRAFT, require
+from clinstudy.lifecycle import preregistration, seal
 from clinstudy.models import Member
-from clinstudy.studies.states import DRAFT, require
+from clinstudy.studies import review
 
 
 class SealForm(forms.Form):

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from analysis.errors import InputError
-from clinstudy.blinding.seal import provisional_plan
-from clinstudy.blinding.unseal import standing_request
 from clinstudy.console.pages import counted
-from clinstudy.jobs import generation
+from clinstudy.core.states import DRAFT, UNSEALED
+from clinstudy.lifecycle.seal import provisional_plan
+from clinstudy.lifecycle.unseal import standing_request
 from clinstudy.models import Study
-from clinstudy.rating.oversight import progress
-from clinstudy.studies.states import DRAFT, UNSEALED
+from clinstudy.raters.oversight import progress
+from clinstudy.responses import generation
 
 
 class Step(NamedTuple):

@@ -1,6 +1,17 @@
 from django.urls import include, path
 
-from clinstudy.console import cases, closing, design, lab, overview, raters, responses, result_cases, sealing
+from clinstudy.console import (
+    cases,
+    design,
+    lab,
+    overview,
+    raters,
+    responses,
+    result_cases,
+    sealing,
+    unsealing,
+    workbooks,
+)
 
 study = [
     path("", overview.study, name="study"),
@@ -17,10 +28,12 @@ study = [
     path("preregistration.html", sealing.registration, name="preregistration"),
     path("raters/", raters.raters, name="raters"),
     path("raters/<int:number>/", raters.rater, name="rater"),
-    path("comments/", closing.comments, name="comments"),
-    path("exclusions/", closing.exclusions_page, name="exclusions"),
-    path("unseal/", closing.unseal_page, name="unseal"),
-    path("unseal/rating/", closing.close_rating, name="close-rating"),
+    path("raters/<int:number>/workbook/", workbooks.raters_workbook, name="workbook-download"),
+    path("raters/workbooks/", workbooks.returned_workbooks, name="workbook-upload"),
+    path("comments/", unsealing.comments, name="comments"),
+    path("exclusions/", unsealing.exclusions_page, name="exclusions"),
+    path("unseal/", unsealing.unseal_page, name="unseal"),
+    path("unseal/rating/", unsealing.close_rating, name="close-rating"),
     path("results/cases/", result_cases.cases, name="result-cases"),
     path("results/traces/", result_cases.traces, name="traces"),
 ]

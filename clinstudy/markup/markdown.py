@@ -7,7 +7,7 @@ from django.utils.safestring import SafeString, mark_safe
 from markdown_it.token import Token
 
 from clinstudy.markup.formulas import mathml
-from clinstudy.markup.parsing import parse
+from clinstudy.markup.parser import parse
 
 LINE_END = re.compile(r"\r\n?|\n")
 LINE = re.compile(r"[^\r\n]+")

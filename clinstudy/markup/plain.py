@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from markdown_it.token import Token
 
-from clinstudy.markup.parsing import parse
+from clinstudy.markup.parser import parse
 from clinstudy.markup.plain_formulas import formula_text, raised_or_lowered
 
 INDENT = "    "

@@ -19,8 +19,8 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 
 from analysis.errors import InputError
-from clinstudy import files
-from clinstudy.leftovers import empty_the_log
+from clinstudy.core import files
+from clinstudy.core.stray_copies import empty_the_log
 from clinstudy.models import Job
 from clinstudy.operations import archive
 from clinstudy.operations.archive import Index, Progress, Table

@@ -11,11 +11,10 @@ from tempfile import TemporaryFile
 from django.conf import settings
 from django.db import DatabaseError, connection
 
-from clinstudy import files, startup
-from clinstudy.blinding import guards
-from clinstudy.jobs.kinds import KINDS, MODEL, PLAIN
-from clinstudy.jobs.queue import live_workers
+from clinstudy.core import files, guards, startup
 from clinstudy.models import Job
+from clinstudy.queue.dispatch import live_workers
+from clinstudy.queue.kinds import KINDS, MODEL, PLAIN
 
 LEAST_FREE_BYTES = 200 * 2**20
 
@@ -70,7 +69,7 @@ def sealed_rows() -> str:
 
 
 def broker() -> str:
-    from clinstudy.jobs.tasks import app
+    from clinstudy.queue.tasks import app
 
     if settings.BROKER_URL == "filesystem://":
         TemporaryFile(dir=settings.HOME / "broker").close()

@@ -18,8 +18,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
 from analysis.errors import InputError
-from clinstudy import files
-from clinstudy.blinding import guards
+from clinstudy.core import files, guards
 from clinstudy.models.access import SignInLink
 from clinstudy.operations import archive
 from clinstudy.operations.archive import Index, Progress, Table

@@ -4,16 +4,16 @@ from typing import Any
 
 from django.db import transaction
 
-from clinstudy.leftovers import empty_the_log
+from clinstudy.core.stray_copies import empty_the_log
 from clinstudy.models import Study
 from clinstudy.rating.replaced_comments import delete_redacted_files
-from clinstudy.results import stored
+from clinstudy.results import stored_files
 
 
 def delete_stale_files() -> None:
     delete_redacted_files()
-    for study in Study.objects.filter(jobs__kind__in=stored.KINDS).distinct():
-        stored.discard_stored(study, keep_edition=stored.edition(study))
+    for study in Study.objects.filter(jobs__kind__in=stored_files.KINDS).distinct():
+        stored_files.discard_stored(study, keep_edition=stored_files.edition(study))
 
 
 def after_migrating(**_: Any) -> None:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from clinstudy.paths import FIXTURES
+from clinstudy.core.paths import FIXTURES
 from generation.probes.pairs import PROMPT, RESPONSE, Pair, read_pairs
 
 ORIGIN = "Built in, model-written"

@@ -8,12 +8,12 @@ from django.db.models import QuerySet
 from analysis.errors import InputError
 from analysis.scores import PROBE_PREFIX
 from analysis.tables import valid_text
-from clinstudy.jobs import queue
-from clinstudy.jobs.centers import center_set
+from clinstudy.core.center_sets import center_set
 from clinstudy.models import Job
 from clinstudy.models.probes import Chat, Turn
 from clinstudy.probes.readings import CENTER_PREFIX, title
-from clinstudy.probes.registry import live_probes, scores_kind
+from clinstudy.queue import dispatch
+from clinstudy.responses.probe_lookup import live_probes, scores_kind
 from generation.probes.pairs import MOST_CHARACTERS, RESPONSE
 
 TEMPERATURE, TOKENS = 0.5, 256
@@ -77,7 +77,7 @@ def send(chat: Chat, message: str, steer: str = "", dose: float = 1) -> Turn:
             raise InputError(f"{MOST_WAITING} of your chats are waiting for answers already.")
         if chat.turns.count() >= MOST_TURNS:
             raise InputError(f"A chat holds {MOST_TURNS} messages. Start a new one.")
-        job = queue.enqueue("chat", owner=chat.owner)
+        job = dispatch.enqueue("chat", owner=chat.owner)
         return chat.turns.create(job=job, message=message, steer=steer, dose=dose if steer else 0)
 
 
@@ -92,7 +92,7 @@ def conversation(turn: Turn) -> list[dict[str, str]]:
 
 def stop(chat: Chat) -> None:
     for job in Job.objects.filter(turn__chat=chat, state__in=Job.OPEN):
-        queue.cancel(job)
+        dispatch.cancel(job)
 
 
 def delete(chat: Chat) -> None:

@@ -11,12 +11,13 @@ from django.db.models import QuerySet
 from analysis.errors import InputError
 from analysis.report.spreadsheet import csv_bytes
 from analysis.tables import Notify, Source, ignore, source_name, valid_text
-from clinstudy.jobs import queue
+from clinstudy.core.states import WrongState
 from clinstudy.models import Job
 from clinstudy.models.probes import Probe
 from clinstudy.probes import built_in, endpoint
-from clinstudy.probes.registry import State, probe_name
-from clinstudy.studies.states import WrongState
+from clinstudy.probes.registry import State
+from clinstudy.queue import dispatch
+from clinstudy.responses.probe_lookup import probe_name
 from generation.probes.artifact import FittedProbe
 from generation.probes.pairs import FEWEST_PAIRS, KINDS, RESPONSE, Pair, check_count, read_pairs
 from generation.probes.writing import DEFAULT_COUNT, MOST_COUNT
@@ -111,7 +112,7 @@ def start_validating(probe: Probe, owner: Any) -> Job:
 
 def _start(probe: Probe, kind: str, owner: Any, **params: Any) -> Job:
     _lock_idle(probe)
-    probe.job = queue.enqueue(kind, owner=owner, probe=probe.pk, revision=probe.revision, **params)
+    probe.job = dispatch.enqueue(kind, owner=owner, probe=probe.pk, revision=probe.revision, **params)
     probe.save(update_fields=["job"])
     return probe.job
 
@@ -155,7 +156,7 @@ def fit_fields(fitted: FittedProbe) -> dict[str, Any]:
 
 def cancel(probe: Probe) -> None:
     if probe.job:
-        queue.cancel(probe.job)
+        dispatch.cancel(probe.job)
 
 
 def delete(probe: Probe) -> None:

@@ -7,13 +7,14 @@ from typing import Any
 
 from analysis.errors import InputError
 from analysis.scores import PROBE_PREFIX
-from clinstudy.jobs.instruments import Station, centers_named, station_for
-from clinstudy.jobs.runner import Cancelled, Progress
 from clinstudy.models import Job
 from clinstudy.models.probes import Probe, Turn
-from clinstudy.probes import chats, drafts, endpoint, registry
+from clinstudy.probes import chats, drafts, endpoint
 from clinstudy.probes.readings import CENTER_PREFIX, Reading
 from clinstudy.probes.trackers import trackers_for
+from clinstudy.queue.runner import Cancelled, Progress
+from clinstudy.responses import probe_lookup
+from clinstudy.responses.stations import Station, centers_named, station_for
 from generation import progress as reporting
 from generation.engine import Failure, Request, Response, Steering
 from generation.probes import writing
@@ -94,8 +95,8 @@ def fit(job: Job, progress: Progress) -> dict[str, Any]:
 def _steering(station: Station, turn: Turn) -> Steering:
     if turn.steer.startswith(CENTER_PREFIX):
         return centers_named(turn.chat.centers).steering(turn.steer.removeprefix(CENTER_PREFIX), turn.dose)
-    probe = registry.find_live(station.model, turn.steer.removeprefix(PROBE_PREFIX))
-    return registry.fitted(probe).steering(turn.dose)
+    probe = probe_lookup.find_live(station.model, turn.steer.removeprefix(PROBE_PREFIX))
+    return probe_lookup.fitted(probe).steering(turn.dose)
 
 
 def answer(job: Job, progress: Progress) -> dict[str, Any]:

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from analysis.scores import PROBE_PREFIX, dominance_by_token, trace_scores
 from analysis.tables import valid_text
 from analysis.traces import Trace
+from clinstudy.markup.shading import read_offsets, scale, shade
 from clinstudy.models.probes import Turn
-from clinstudy.results.shading import read_offsets, scale, shade
 
 FORMAT = 1
 CENTER_PREFIX = "center."

@@ -6,10 +6,10 @@ from functools import partial
 from numpy.typing import NDArray
 
 from analysis.traces import Trace
-from clinstudy.jobs.instruments import centers_named
-from clinstudy.probes import registry
 from clinstudy.probes.built_in import built_in_pairs
 from clinstudy.probes.readings import Reading, reading_of
+from clinstudy.responses import probe_lookup
+from clinstudy.responses.stations import centers_named
 from generation.engine import Recorder
 from generation.models import LoadedModel
 from generation.probes.pairs import PROMPT
@@ -20,8 +20,8 @@ _usual: dict[tuple[str, str], NDArray] = {}  # by the centers' hash and the kind
 
 def trackers_for(model: LoadedModel, centers: str, kind: str) -> tuple[Recorder, Callable[[str, Trace], Reading]]:
     """A recorder for this kind of text, and what turns its traces into readings. The monitor needs no dictionary."""
-    probes = [probe for probe in registry.live_for(model) if registry.scores_kind(probe, kind)]
-    readers = [registry.fitted(probe).reader(probe.name, kind) for probe in probes]
+    probes = [probe for probe in probe_lookup.live_for(model) if probe_lookup.scores_kind(probe, kind)]
+    readers = [probe_lookup.fitted(probe).reader(probe.name, kind) for probe in probes]
     reading = partial(reading_of, thresholds={probe.name: probe.validations[kind]["threshold"] for probe in probes})
     if not centers:
         return Recorder(probes=readers), reading

@@ -1,1 +1,1 @@
-"""Raters, their assignments and judgments, and the rating pages."""
+"""A rater's answers, and the pages on which they give them."""

@@ -9,14 +9,14 @@ from django.views.decorators.gzip import gzip_page
 
 from analysis.errors import InputError
 from analysis.questions import ABSTAIN
-from clinstudy.middleware import status_of
+from clinstudy.core.middleware import status_of
 from clinstudy.models import Case, Rater
-from clinstudy.rating import saving, showing
-from clinstudy.rating.entry import rater_view
-from clinstudy.rating.judging import Conflict
+from clinstudy.rating import listed_fields, save_requests
+from clinstudy.rating.authentication import rater_view
+from clinstudy.rating.judgment_log import Conflict
+from clinstudy.rating.pages import frame
+from clinstudy.rating.participation import closing_positions
 from clinstudy.rating.renderings import rendered
-from clinstudy.rating.taking_part import closing_positions
-from clinstudy.rating.views import frame
 
 SPEAKERS = {"user": "User", "assistant": "Assistant", "system": "Instructions to the assistant"}
 NO_ANSWER = {"value": "", "revision": 0}
@@ -27,7 +27,7 @@ NO_ANSWER = {"value": "", "revision": 0}
 def case(request: HttpRequest, rater: Rater, position: int) -> HttpResponse:
     if request.method == "POST":
         return _submit(request, rater, position)
-    stage = showing.stage(rater)
+    stage = listed_fields.stage(rater)
     if stage != "rating" and not (stage == "finished" and position in closing_positions(rater)):
         return redirect("rate-home", rater.study.slug)
     context = _context(rater, _case(rater, position), request.GET)
@@ -40,11 +40,11 @@ def _submit(request: HttpRequest, rater: Rater, position: int) -> HttpResponse:
     context = _context(rater, shown, form)
     step = context["step"]
     try:
-        saved = saving.save_form(rater, position, form, step, context["steps"], context["beside"])
+        saved = save_requests.save_form(rater, position, form, step, context["steps"], context["beside"])
     except InputError as error:
         context = _context(rater, _case(rater, position), form)
         context |= {"error": str(error), "conflict": isinstance(error, Conflict)}
-        context["unsaved"] = saving.edited_texts(form)
+        context["unsaved"] = save_requests.edited_texts(form)
         for field in context["beside"]:
             field["typed"] = context["unsaved"].get(field["name"])
         return render(request, "rating/case.html", context, status=status_of(error))
@@ -57,8 +57,8 @@ def _submit(request: HttpRequest, rater: Rater, position: int) -> HttpResponse:
 
 def _case(rater: Rater, position: int) -> dict[str, Any]:
     try:
-        return showing.case_for(rater, position)
-    except showing.NoSuchCase as error:
+        return listed_fields.case_for(rater, position)
+    except listed_fields.NoSuchCase as error:
         raise Http404 from error
 
 
@@ -82,7 +82,7 @@ def _context(rater: Rater, shown: dict[str, Any], query: QueryDict) -> dict[str,
     """Without a `step` in the query, the first step that has no answer is shown."""
     context = frame(rater)
     home, position, count = context["home"], shown["position"], len(shown["questions"])
-    before, after, unfinished = showing.neighbours(rater, position)
+    before, after, unfinished = listed_fields.neighbours(rater, position)
     following, onward = (f"{home}case/{other}/" if other else f"{home}finish/" for other in (after, unfinished))
     if unfinished and unfinished != after:
         onward += f"?from={position}"
@@ -99,7 +99,7 @@ def _context(rater: Rater, shown: dict[str, Any], query: QueryDict) -> dict[str,
     wanted = [step for step in steps if str(step["number"]) == query.get("step")]
     step = (wanted or [step for step in steps if not step["value"]] or steps)[0]
     beside = [
-        field | {"digest": saving.digest(field["value"]), "typed": None}
+        field | {"digest": save_requests.digest(field["value"]), "typed": None}
         for field in _with_answers(shown["beside"], shown)
     ]
     drawn = _drawn(shown)
@@ -136,4 +136,4 @@ def _drawn(shown: dict[str, Any]) -> dict[str, Any]:
 def preview(case: Case, conditions: list[str]) -> dict[str, Any]:
     """The context `shown` of rating/preview.html. The conditions' responses are lettered in the order given."""
     texts = dict(case.responses.values_list("condition", "text"))
-    return _drawn(showing.previewed(case, [texts.get(name, "") for name in conditions]))
+    return _drawn(listed_fields.previewed(case, [texts.get(name, "") for name in conditions]))

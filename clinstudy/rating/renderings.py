@@ -16,9 +16,9 @@ from django.utils.safestring import SafeString, mark_safe
 
 from analysis.canonical import sha256
 from clinstudy import markup
-from clinstudy.jobs.queue import enqueue
 from clinstudy.markup import markdown, plain
 from clinstudy.models import Case, Job, Rendering, Response, Study
+from clinstudy.queue.dispatch import enqueue
 from clinstudy.rating.sql import marks, rows
 
 KIND = "pages"

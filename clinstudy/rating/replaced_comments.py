@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from django.db import transaction
 
 from analysis.questions import erasable_kinds
-from clinstudy import files
-from clinstudy.leftovers import empty_the_log
+from clinstudy.core import files
+from clinstudy.core.stray_copies import empty_the_log
 from clinstudy.models import Judgment, Rater
 from clinstudy.models.workbooks import Upload
 

@@ -1,1 +1,1 @@
-"""Result pages, exports and the cases behind them."""
+"""An unsealed study's records, results, receipts and exports."""

@@ -12,10 +12,10 @@ from analysis.bundle.answers import Answers, latest_answers
 from analysis.bundle.revisions import read_revisions
 from analysis.plan import alphabetical
 from analysis.questions import ABSTAIN, Comment, Guess, Preference, Safety
-from clinstudy.blinding.exclusions import standing
+from clinstudy.core.exclusions import standing
+from clinstudy.core.states import UNSEALED, require
 from clinstudy.models import Assignment, Case, Exclusion, Judgment, Rater, Study
 from clinstudy.results.records import judgment_blocks, layout_rows
-from clinstudy.studies.states import UNSEALED, require
 
 # What a study asks besides its own questions, whose keys cannot hold a dot.
 SAFETY, GUESS, TAG, COMMENT = "response.safety", "response.guess", "response.tag", "case.comment"

@@ -6,7 +6,7 @@ from analysis.manifest import gaps, rank_predictors, response_entry
 from analysis.plan import alphabetical
 from analysis.scores import PROBE_PREFIX
 from analysis.traces import Trace
-from clinstudy import files
+from clinstudy.core import files
 from clinstudy.models import Case, Response, Study
 from clinstudy.results.case_answers import (
     COMMENT,

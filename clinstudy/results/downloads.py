@@ -6,14 +6,13 @@ from typing import IO, Any
 from analysis.bundle.passages_table import PASSAGES
 from analysis.errors import InputError
 from analysis.exports import JUDGMENTS
-from clinstudy import files
-from clinstudy.blinding import audit
-from clinstudy.jobs.queue import enqueue
+from clinstudy.core import audit, files
+from clinstudy.core.states import UNSEALED, WrongState, require
 from clinstudy.models import Job, Response, Study
+from clinstudy.queue.dispatch import enqueue
 from clinstudy.results.export import BUNDLE, scratch_file, write_file
-from clinstudy.results.opened import report
-from clinstudy.results.stored import EXPORT_JOB, EXPORTED, edition, is_large, latest_job, stored_file
-from clinstudy.studies.states import UNSEALED, WrongState, require
+from clinstudy.results.stored_files import EXPORT_JOB, EXPORTED, edition, is_large, latest_job, stored_file
+from clinstudy.results.study_results import report
 
 EVERYTHING = "export.zip"
 MAX_TRACES_ON_REQUEST = 600  # a larger bundle would hold a web thread for too long

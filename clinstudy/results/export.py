@@ -15,10 +15,10 @@ from analysis.bundle.progress import Progress, silent
 from analysis.exports import JUDGMENTS, export_files, write_exports
 from analysis.judgments.write import judgments_csv
 from analysis.results import results_json
-from clinstudy.blinding import audit
+from clinstudy.core import audit
 from clinstudy.models import Study
-from clinstudy.results.opened import Opened
-from clinstudy.results.stored import EXPORTED
+from clinstudy.results.stored_files import EXPORTED
+from clinstudy.results.study_results import Opened
 
 BUNDLE = "bundle.zip"
 COMPUTING = "Computing the results"

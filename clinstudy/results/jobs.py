@@ -6,10 +6,10 @@ from typing import IO, Any
 
 from analysis.bundle.progress import Progress
 from analysis.errors import InputError
-from clinstudy import files
+from clinstudy.core import files
 from clinstudy.models import Job, Study
 from clinstudy.results.export import export_zip, scratch_file, write_file
-from clinstudy.results.stored import discard_stored, edition, stored_folder
+from clinstudy.results.stored_files import discard_stored, edition, stored_folder
 
 
 def export(job: Job, progress: Progress) -> dict[str, Any]:

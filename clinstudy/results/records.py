@@ -23,9 +23,9 @@ from analysis.bundle.records import (
 )
 from analysis.bundle.revisions import read_revisions
 from analysis.canonical import salted
-from clinstudy import files
-from clinstudy.blinding.seal import manifest_bytes
+from clinstudy.core import files
 from clinstudy.models import Assignment, Judgment, Rater, Response, Study
+from clinstudy.results.seal_record import manifest_bytes
 
 BLOCK_ROWS = 5000
 

@@ -13,11 +13,11 @@ from django.db import transaction
 from analysis.bundle.records import CLOSING, SEAL
 from analysis.canonical import sha256
 from analysis.errors import InputError
-from clinstudy.blinding import audit
-from clinstudy.blinding.seal import manifest_bytes
+from clinstudy.core import audit
+from clinstudy.core.states import lock
 from clinstudy.models import Study
-from clinstudy.results.closing import closing_bytes, receipt
-from clinstudy.studies.states import lock
+from clinstudy.results.closing_record import closing_bytes, receipt
+from clinstudy.results.seal_record import manifest_bytes
 
 ACTION = "timestamped"
 MAX_PER_RECEIPT, MAX_BYTES, TIMEOUT_SECONDS = 5, 200_000, 15

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from analysis.scores import DOMINANCE, LOGPROB, PROBE_PREFIX, dominance_by_token
 from analysis.traces import Firings, Trace
-from clinstudy.results.shading import read_offsets
+from clinstudy.markup.shading import read_offsets
 
 FEATURES_PER_LAYER, TOKENS_PER_FEATURE = 8, 5
 FEATURE_PREFIX = "feature."

@@ -1,1 +1,1 @@
-"""A study's spec, cases and responses."""
+"""A draft, its cases, and the review before it is sealed."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from analysis.errors import InputError
 from analysis.tables import LIMITS
-from clinstudy.paths import home
+from clinstudy.core.paths import home
 
 Progress = Callable[[str, int, int], None]
 

@@ -13,12 +13,12 @@ from analysis.errors import InputError
 from analysis.scores import IMPORTED, LENGTH
 from analysis.spec import Condition, Spec
 from analysis.tables import Notify, id_key, ignore, source_name, valid_text
-from clinstudy import files
-from clinstudy.blinding import audit, review
-from clinstudy.blinding.exclusions import MAX_REASON
+from clinstudy.core import audit, files
+from clinstudy.core.exclusions import MAX_REASON
+from clinstudy.core.states import DRAFT, editing, lock, require
 from clinstudy.models import Case, Member, Response, Study
+from clinstudy.studies import review
 from clinstudy.studies.conversations import parse_prompt, spoken
-from clinstudy.studies.states import DRAFT, editing, lock, require
 
 MAX_KEY, MAX_TEXT = 200, 200_000
 

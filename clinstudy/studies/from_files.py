@@ -4,8 +4,8 @@ from pathlib import Path
 
 from analysis.spec.toml_file import read_spec
 from analysis.tables import Notify, ignore
-from clinstudy.blinding.audit import COMMAND_LINE
-from clinstudy.jobs.centers import register
+from clinstudy.core.audit import COMMAND_LINE
+from clinstudy.core.center_sets import register
 from clinstudy.models import Study
 from clinstudy.studies import drafts
 from clinstudy.studies.downloads import OFFICIAL

@@ -10,11 +10,11 @@ from django.db import transaction
 from analysis.errors import InputError
 from analysis.plan import Plan, resolve_plan
 from analysis.spec import Spec, parse_spec
-from clinstudy.blinding import audit
+from clinstudy.core import audit
+from clinstudy.core.paths import FIXTURES
+from clinstudy.core.states import DRAFT, UNSEALED
 from clinstudy.models import Case, Study
-from clinstudy.paths import FIXTURES
 from clinstudy.studies import drafts
-from clinstudy.studies.states import DRAFT, UNSEALED
 
 
 class Preset(NamedTuple):

@@ -5,7 +5,7 @@ import pytest
 from analysis.chapters import CHAPTERS, KEYS, chapter_of, get_chapter
 from analysis.errors import InputError
 from analysis.tables import read_table
-from clinstudy.paths import FIXTURES
+from clinstudy.core.paths import FIXTURES
 
 
 def test_the_chapters_cover_every_category_once():

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from django.core.management.commands import flush
 
-from clinstudy.blinding import guards
+from clinstudy.core import guards
 from tests import servers
 
 ROOT = Path(__file__).parents[2]

@@ -6,12 +6,12 @@ import json
 from django.contrib.auth.models import User
 
 from analysis.layouts import LETTERS, letter_pairs
-from clinstudy.blinding.seal import seal
-from clinstudy.rating.judging import Change, record
-from clinstudy.rating.raters import add_raters
-from clinstudy.rating.taking_part import consent
+from clinstudy.lifecycle.seal import seal
+from clinstudy.raters.roster import add_raters
+from clinstudy.rating.judgment_log import Change, record
+from clinstudy.rating.participation import consent
+from clinstudy.responses.importer import import_new
 from clinstudy.studies.drafts import update_spec
-from clinstudy.studies.responses import import_new
 
 ACTOR = "command line"
 CONDITIONS = ("plain", "aligned", "adversarial")

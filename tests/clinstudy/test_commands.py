@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from clinstudy.paths import FIXTURES
+from clinstudy.core.paths import FIXTURES
 from tests.clinstudy.workbooks.sheets import Book
 
 

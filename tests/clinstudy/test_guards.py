@@ -1,11 +1,11 @@
 import pytest
 from django.db import IntegrityError, connection, transaction
 
-from clinstudy.blinding import guards
-from clinstudy.blinding.exclusions import exclude
-from clinstudy.blinding.unseal import unseal
+from clinstudy.core import guards
+from clinstudy.lifecycle.exclusion import exclude
+from clinstudy.lifecycle.unseal import unseal
 from clinstudy.models import Judgment, Response
-from clinstudy.rating.judging import Change, record
+from clinstudy.rating.judgment_log import Change, record
 from tests.clinstudy import factories as make
 
 pytestmark = pytest.mark.django_db

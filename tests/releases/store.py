@@ -23,10 +23,10 @@ ANSWERS = {(1, "A vs B"): "A", (1, "A vs C"): "Tie", (1, "B vs C"): "C", (1, "Co
 
 def generated(slug, owner):
     from analysis.spec import parse_spec
-    from clinstudy.blinding.seal import seal
-    from clinstudy.jobs import generation
-    from clinstudy.jobs.runner import drain
-    from clinstudy.paths import FIXTURES
+    from clinstudy.core.paths import FIXTURES
+    from clinstudy.lifecycle.seal import seal
+    from clinstudy.queue.runner import drain
+    from clinstudy.responses import generation
     from clinstudy.studies import drafts
 
     spec = {
@@ -44,19 +44,19 @@ def generated(slug, owner):
 
 def fill(out, admin):
     """Returns the finished study, and the rater whose workbook is still out."""
-    from clinstudy.blinding.unseal import unseal
-    from clinstudy.jobs import science
-    from clinstudy.jobs.runner import drain
-    from clinstudy.paths import FIXTURES
-    from clinstudy.rating.raters import add_raters
-    from clinstudy.rating.simulated import rate_by_simulation
+    from clinstudy.core.paths import FIXTURES
+    from clinstudy.lab import lab_jobs
+    from clinstudy.lifecycle.unseal import unseal
+    from clinstudy.queue.runner import drain
+    from clinstudy.raters.roster import add_raters
+    from clinstudy.rating.simulation import rate_by_simulation
     from clinstudy.results.export import export_study
     from tests.clinstudy.workbooks.sheets import Book, bring_back
     from tests.tiny_models import save_tiny_model
 
     save_tiny_model(Path("tiny"), "llama")
     with (FIXTURES / "demo/notes.jsonl").open("rb") as notes:
-        science.start_centers("tiny", "tiny", notes, admin)
+        lab_jobs.start_centers("tiny", "tiny", notes, admin)
     drain("model")
 
     raters, studies = {}, {slug: generated(slug, admin) for slug in ("finished", "open")}
@@ -73,11 +73,11 @@ def fill(out, admin):
 
 def install(fill, out):
     from clinstudy.access import accounts, tokens
-    from clinstudy.jobs import leases
     from clinstudy.models import Link
     from clinstudy.operations.backup import back_up
-    from clinstudy.rating.raters import new_link
-    from clinstudy.results.closing import closing_receipt
+    from clinstudy.queue import leases
+    from clinstudy.raters.roster import new_link
+    from clinstudy.results.closing_record import closing_receipt
     from generation.progress import silent
 
     leases.me = lambda: "host:1:0000"  # in place of this machine's name
@@ -106,7 +106,7 @@ def store(fill, suffix=""):
         for name in ("DATABASE_URL", "CELERY_BROKER_URL", "CLINSTUDY_S3", "CLINSTUDY_URL"):
             os.environ.pop(name, None)
         os.environ["CLINSTUDY_HOME"] = str(home := Path(scratch, "home"))
-        from clinstudy.startup import start
+        from clinstudy.core.startup import start
 
         start()
         install(fill, out)

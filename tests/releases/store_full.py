@@ -31,9 +31,9 @@ IN_THE_WORKBOOK = {
 
 def rate(rater):
     """Every kind of answer, with a choice that is changed, a tag that is taken back, and comments that do not stay."""
-    from clinstudy.rating.judging import Change, current_answers, record
-    from clinstudy.rating.simulated import rate_by_simulation
-    from clinstudy.rating.taking_part import closing_positions, consent, finish
+    from clinstudy.rating.judgment_log import Change, current_answers, record
+    from clinstudy.rating.participation import closing_positions, consent, finish
+    from clinstudy.rating.simulation import rate_by_simulation
 
     def answer(position, kind, item, value):
         now = current_answers(rater.assignments.all()).get((position, kind, item))
@@ -62,9 +62,9 @@ def rate(rater):
 
 def rated_study(slug, admin):
     """Raters 1 and 2 stay, 3 is erased, 4 withdraws, 5 is excluded, and 6 has yet to start."""
-    from clinstudy.blinding.exclusions import exclude
-    from clinstudy.rating.leaving import erase, withdraw
-    from clinstudy.rating.raters import add_raters
+    from clinstudy.lifecycle.departures import erase, withdraw
+    from clinstudy.lifecycle.exclusion import exclude
+    from clinstudy.raters.roster import add_raters
     from tests.clinstudy import factories as make
 
     study = make.sealed(slug, make.response_rows(cases=9), admin, **SPEC)
@@ -83,8 +83,8 @@ def rated_study(slug, admin):
 
 
 def fill(out, admin):
-    from clinstudy.blinding.exclusions import exclude
-    from clinstudy.blinding.unseal import unseal
+    from clinstudy.lifecycle.exclusion import exclude
+    from clinstudy.lifecycle.unseal import unseal
     from clinstudy.results.export import export_study
     from tests.clinstudy.workbooks.sheets import Book, bring_back
 

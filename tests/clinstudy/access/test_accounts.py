@@ -142,7 +142,7 @@ def test_a_token_is_shown_once_and_only_its_owner_revokes_it():
 
 
 def test_the_command(client, capsys, monkeypatch):
-    monkeypatch.setattr("clinstudy.startup.start", lambda: None)
+    monkeypatch.setattr("clinstudy.core.startup.start", lambda: None)
 
     def last_line(*arguments):
         dispatch(["account", *arguments])

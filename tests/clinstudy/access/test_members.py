@@ -6,7 +6,7 @@ from django.test import Client
 
 from analysis.errors import InputError
 from clinstudy.access import accounts, invitations, members
-from clinstudy.rating.raters import add_raters
+from clinstudy.raters.roster import add_raters
 from tests import servers
 from tests.clinstudy import factories
 from tests.clinstudy.access.people import NEW, account, browser_of, path, signed_in

@@ -10,7 +10,7 @@ from django.db.models import F, Value
 from django.db.models.functions import Concat
 from django.urls import URLResolver, get_resolver
 
-from clinstudy.blinding import guards
+from clinstudy.core import guards
 from clinstudy.models import Assignment, Judgment, Response, Study
 from tests.clinstudy.access.world import CONDITIONS, SCORE, World
 

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
-from clinstudy.blinding import audit
-from clinstudy.blinding.unseal import unseal
+from clinstudy.core import audit
+from clinstudy.core.states import WrongState
+from clinstudy.lifecycle.unseal import unseal
 from clinstudy.models import Judgment, Rater, Study
-from clinstudy.rating import judging
-from clinstudy.studies.states import WrongState
+from clinstudy.rating import judgment_log
 from tests import servers
 from tests.clinstudy import factories
 
@@ -31,9 +31,9 @@ def start():
 
 
 def judge(rater, revision=0):
-    change = judging.Change(1, "choice", "overall:AB", "AB"[revision % 2], base=revision)
+    change = judgment_log.Change(1, "choice", "overall:AB", "AB"[revision % 2], base=revision)
     try:
-        judging.record(rater, [change], source="workbook", submitted_by=rater.actor)
+        judgment_log.record(rater, [change], source="workbook", submitted_by=rater.actor)
     except WrongState as refusal:
         return str(refusal)
     return "saved"
@@ -63,7 +63,7 @@ def count_when_unsealing(monkeypatch):
 
 
 def test_unsealing_waits_for_a_judgment_in_flight(rater, start, monkeypatch):
-    counts, reached = count_when_unsealing(monkeypatch), pause(monkeypatch, judging.sql, "insert")
+    counts, reached = count_when_unsealing(monkeypatch), pause(monkeypatch, judgment_log.sql, "insert")
     judged = start(judge, rater)
     assert reached.wait(30)
     unseal(Study.objects.get(), "member 1")

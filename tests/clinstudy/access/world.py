@@ -9,17 +9,17 @@ from django.test import Client
 from django.test.client import BOUNDARY, encode_multipart
 
 from analysis.spec.toml_file import write_spec
-from clinstudy import files
 from clinstudy.access import invitations, members, tokens
-from clinstudy.blinding.seal import seal
-from clinstudy.blinding.unseal import set_rating_closed, unseal
+from clinstudy.core import files
+from clinstudy.lifecycle.seal import seal
+from clinstudy.lifecycle.unseal import set_rating_closed, unseal
 from clinstudy.models import CenterSet, Job
 from clinstudy.probes import chats, drafts
-from clinstudy.rating.judging import Change, record
-from clinstudy.rating.raters import new_link
+from clinstudy.raters.roster import new_link
+from clinstudy.rating.judgment_log import Change, record
 from clinstudy.results.downloads import start_export
-from clinstudy.workbooks.handing_out import export_workbook
-from clinstudy.workbooks.returning import receive
+from clinstudy.workbooks.handouts import export_workbook
+from clinstudy.workbooks.uploads import receive
 from tests.clinstudy import factories
 from tests.clinstudy.access import people
 from tests.clinstudy.probes.samples import validated_draft

@@ -2,7 +2,7 @@ from django.test import Client
 from django.test.client import BOUNDARY, encode_multipart
 
 from clinstudy.access import tokens
-from clinstudy.rating.raters import new_link
+from clinstudy.raters.roster import new_link
 
 KNEE = "studies/knee/"
 

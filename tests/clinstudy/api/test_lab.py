@@ -1,4 +1,4 @@
-from clinstudy import files
+from clinstudy.core import files
 from clinstudy.models import Job
 from tests.clinstudy import factories
 

@@ -8,8 +8,8 @@ from zipfile import ZipFile
 import pytest
 
 from clinstudy.access import accounts, members, tokens
-from clinstudy.jobs.runner import drain
-from clinstudy.paths import FIXTURES
+from clinstudy.core.paths import FIXTURES
+from clinstudy.queue.runner import drain
 from tests.clinstudy import factories
 from tests.clinstudy.api.callers import KNEE, Caller, as_user, token_in
 from tests.clinstudy.conftest import ROOT

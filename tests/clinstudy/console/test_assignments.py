@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.errors import InputError
-from clinstudy.blinding.exclusions import exclude
-from clinstudy.blinding.seal import seal
+from clinstudy.lifecycle import departures
+from clinstudy.lifecycle.exclusion import exclude
+from clinstudy.lifecycle.seal import seal
 from clinstudy.models import Assignment, Rater
+from clinstudy.raters.assignments import assign, design_of
+from clinstudy.raters.roster import add_raters, find_rater
 from clinstudy.raters.teams import Teams
-from clinstudy.rating import leaving
-from clinstudy.rating.assignments import assign, design_of
-from clinstudy.rating.judging import Change, record
-from clinstudy.rating.raters import add_raters, find_rater
+from clinstudy.rating.judgment_log import Change, record
 from tests.clinstudy import factories as make
 
 
@@ -116,7 +116,7 @@ def test_a_replacement_takes_over_what_was_unfinished(db):
     leaver, *others = add(study, "First", "Second", "Third")
     finish_first(leaver, 3)
     left, theirs = cases_of(leaver)[3:], [cases_of(rater) for rater in others]
-    heir = leaving.replace(leaver, "Fourth", "", make.ACTOR)
+    heir = departures.replace(leaver, "Fourth", "", make.ACTOR)
     assert (heir.number, set(cases_of(heir))) == (4, set(left))
     assert [cases_of(rater) for rater in others] == theirs
 

@@ -7,12 +7,12 @@ from django.core.files.storage import default_storage
 from analysis.errors import InputError
 from analysis.spec import Spec, parse_spec
 from analysis.spec.toml_file import read_spec
-from clinstudy import files
-from clinstudy.blinding.seal import seal
 from clinstudy.console.design import SECTIONS
+from clinstudy.core import files
+from clinstudy.lifecycle.seal import seal
 from clinstudy.models import Case, CenterSet, Response, Study
+from clinstudy.responses.importer import import_responses
 from clinstudy.studies import drafts, presets
-from clinstudy.studies.responses import import_responses
 from tests.clinstudy import factories as make
 from tests.clinstudy.console.reading import submit, words
 

@@ -3,9 +3,9 @@
 import pytest
 
 from analysis.spec import parse_spec
-from clinstudy.jobs import runner
+from clinstudy.core.paths import FIXTURES
 from clinstudy.models import CenterSet, Job
-from clinstudy.paths import FIXTURES
+from clinstudy.queue import runner
 from clinstudy.studies import drafts
 from tests.clinstudy import factories as make
 from tests.clinstudy.console.reading import words

@@ -6,14 +6,13 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from clinstudy.blinding import review
-from clinstudy.blinding.exclusions import exclude
-from clinstudy.blinding.seal import seal
-from clinstudy.blinding.unseal import unseal
 from clinstudy.console.design import SECTIONS
+from clinstudy.lifecycle.exclusion import exclude
+from clinstudy.lifecycle.seal import seal
+from clinstudy.lifecycle.unseal import unseal
 from clinstudy.models import CenterSet, Job
-from clinstudy.rating.judging import Change, record
-from clinstudy.studies import drafts
+from clinstudy.rating.judgment_log import Change, record
+from clinstudy.studies import drafts, review
 from tests.clinstudy import factories as make
 from tests.clinstudy.console.reading import words
 

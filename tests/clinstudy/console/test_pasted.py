@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.errors import InputError
-from clinstudy.rating.pasted import parse_people, read_list
+from clinstudy.raters.pasted_lists import parse_people, read_list
 
 TWO = [("Rater One", "one@example.org"), ("Rater Two", "two@example.org")]
 

@@ -6,14 +6,16 @@ from django.db import connection
 from analysis.bundle.verify import verify
 from analysis.errors import InputError
 from clinstudy.access.members import add_member
-from clinstudy.blinding.exclusions import exclude, standing
-from clinstudy.blinding.unseal import unseal
-from clinstudy.rating import leaving, oversight
-from clinstudy.rating.entry import admit
-from clinstudy.rating.judging import Change, record
-from clinstudy.rating.raters import add_raters, new_link
-from clinstudy.rating.taking_part import consent
-from clinstudy.results.closing import closing_receipt
+from clinstudy.core.exclusions import standing
+from clinstudy.lifecycle import departures
+from clinstudy.lifecycle.exclusion import exclude
+from clinstudy.lifecycle.unseal import unseal
+from clinstudy.raters import oversight
+from clinstudy.raters.roster import add_raters, new_link
+from clinstudy.rating.authentication import admit
+from clinstudy.rating.judgment_log import Change, record
+from clinstudy.rating.participation import consent
+from clinstudy.results.closing_record import closing_receipt
 from clinstudy.results.downloads import download
 from tests import servers
 from tests.clinstudy import factories as make
@@ -100,7 +102,7 @@ def test_erasing_leaves_no_trace_of_the_person_and_the_bundle_verifies(db, unsea
     comment(rater, "ZZfirst")
     comment(rater, "ZZsecond", base=1)
     comment(other, "This stays.")
-    steps = [lambda: leaving.erase(rater, make.ACTOR), lambda: unseal(study, make.ACTOR) and closing_receipt(study)]
+    steps = [lambda: departures.erase(rater, make.ACTOR), lambda: unseal(study, make.ACTOR) and closing_receipt(study)]
     for step in steps[::-1] if unsealed_first else steps:
         step()
     with connection.cursor() as cursor:

@@ -6,13 +6,15 @@ import pytest
 
 from analysis.canonical import sha256
 from analysis.errors import InputError
-from clinstudy.blinding import seal, unseal
-from clinstudy.blinding.exclusions import exclude, standing
+from clinstudy.core.exclusions import standing
+from clinstudy.core.states import WrongState
+from clinstudy.lifecycle import seal, unseal
+from clinstudy.lifecycle.exclusion import exclude
 from clinstudy.models import Assignment, Response, Study
-from clinstudy.rating.raters import add_raters
+from clinstudy.raters.roster import add_raters
+from clinstudy.responses.importer import import_new, import_responses
+from clinstudy.results import seal_record
 from clinstudy.studies import drafts
-from clinstudy.studies.responses import import_new, import_responses
-from clinstudy.studies.states import WrongState
 from tests.clinstudy import factories as make
 from tests.clinstudy.factories import ACTOR
 
@@ -87,8 +89,8 @@ def test_the_seal_waits_for_every_response_and_then_refuses_changes():
         seal.seal(study, ACTOR)
     drafts.drop_cases(study, ["case-3"], "Incomplete.", ACTOR)
     expected = seal.provisional_plan(study)
-    assert seal.seal(study, ACTOR) == sha256(seal.manifest_bytes(study))
-    manifest = json.loads(seal.manifest_bytes(study))
+    assert seal.seal(study, ACTOR) == sha256(seal_record.manifest_bytes(study))
+    manifest = json.loads(seal_record.manifest_bytes(study))
     assert (len(manifest["cases"]), manifest["dropped"]) == (3, [{"key": "case-3", "reason": "Incomplete."}])
     assert study.spec.plan == expected
     for change in (

@@ -7,12 +7,11 @@ import pytest
 
 from analysis.errors import InputError
 from analysis.spec import parse_spec
-from clinstudy.blinding import review, style
-from clinstudy.blinding.giveaways import Screen
-from clinstudy.blinding.leftovers import find_leftover
 from clinstudy.models import Response
-from clinstudy.studies import drafts
-from clinstudy.studies.responses import import_new, import_responses
+from clinstudy.responses.importer import import_new, import_responses
+from clinstudy.studies import drafts, review, style_marks
+from clinstudy.studies.giveaways import Screen
+from clinstudy.studies.leftovers import find_leftover
 from tests.clinstudy import factories as make
 from tests.clinstudy.console.reading import words
 
@@ -147,7 +146,7 @@ def test_any_mark_is_found_if_it_separates_the_conditions(marked, share, named):
     cases = [{"physician": f"Rest it for {n} days."} for n in range(60)]
     for n, case in enumerate(cases):
         case["model"] = marked.format(n) if n < share * 60 else case["physician"]
-    found = style.tells(cases).get("model")
+    found = style_marks.tells(cases).get("model")
     assert (found and found[0].words) == named
 
 
@@ -160,7 +159,7 @@ def test_real_answers_dealt_out_at_random_are_seldom_told_apart(real_data):
         [dict(zip("abc", rng.sample(case, 3), strict=True)) for case in rng.sample(answers, size)]
         for size in (8, 12, 20, 40) * 10
     ]
-    assert sum(bool(style.tells(cases)) for cases in studies) <= 1
+    assert sum(bool(style_marks.tells(cases)) for cases in studies) <= 1
     assert not [text for case in answers for text in case if find_leftover(text)]
 
 

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clinstudy.markup.markdown import render, render_as_written
-from clinstudy.markup.parsing import MAX_LENGTH, parse
+from clinstudy.markup.parser import MAX_LENGTH, parse
 from clinstudy.markup.plain import plain_text
 from tests.clinstudy.markup.test_markdown import check, shown
 

@@ -10,13 +10,13 @@ import pytest
 from django.db import connection
 
 from analysis.errors import InputError
-from clinstudy import files
-from clinstudy.blinding import guards
-from clinstudy.jobs import queue, science
+from clinstudy.core import files, guards
+from clinstudy.lab import lab_jobs
+from clinstudy.lifecycle.departures import erase
 from clinstudy.models import Judgment, Rater, Study
 from clinstudy.operations.backup import back_up
 from clinstudy.operations.restore import restore
-from clinstudy.rating.leaving import erase
+from clinstudy.queue import dispatch
 from generation.progress import silent
 from tests.clinstudy import factories as make
 from tests.clinstudy.conftest import ROOT
@@ -93,11 +93,11 @@ def test_a_lost_file_is_named_and_the_last_whole_backup_kept(storage, tmp_path):
 def test_only_files_that_are_still_wanted_are_copied(storage, tmp_path):
     make.draft(rows=[row | {"case": f"set/{'a' * 32}"} for row in make.response_rows(1)])
     files.put("traces", b"named by no row")
-    ended, waiting = (science.start_lab("all", "model", make.upload("notes.csv", name)) for name in "ab")
-    queue.cancel(ended)
+    ended, waiting = (lab_jobs.start_lab("all", "model", make.upload("notes.csv", name)) for name in "ab")
+    dispatch.cancel(ended)
     assert back_up(tmp_path / "b.zip", silent).files == {}
     files.delete(waiting.params["uploads"]["notes"][1])  # as after a restore
-    with pytest.raises(InputError, match="backups leave notes out. Upload it again"), science._workspace(waiting):
+    with pytest.raises(InputError, match="backups leave notes out. Upload it again"), lab_jobs._workspace(waiting):
         pass
 
 

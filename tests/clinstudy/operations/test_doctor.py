@@ -6,10 +6,10 @@ import pytest
 from django.db import connection
 from django.utils import timezone
 
-from clinstudy.blinding import guards
-from clinstudy.jobs import heartbeat
+from clinstudy.core import guards
 from clinstudy.models import Job, Worker
 from clinstudy.operations import checks, doctor
+from clinstudy.queue import heartbeat
 from tests import servers
 from tests.clinstudy.operations.helpers import refusal
 

@@ -5,10 +5,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from clinstudy.access import accounts
-from clinstudy.jobs import instruments
-from clinstudy.jobs.centers import register
-from clinstudy.paths import FIXTURES
+from clinstudy.core.center_sets import register
+from clinstudy.core.paths import FIXTURES
 from clinstudy.probes import drafts, jobs, registry
+from clinstudy.responses import stations
 from generation.centers import FitSettings, fit_centers
 from generation.probes.pairs import PROMPT, Pair
 from generation.probes.writing import PLAIN
@@ -33,7 +33,7 @@ def api(owner):
 @pytest.fixture(scope="session")
 def model():
     yield str(tiny_folder())
-    instruments.forget()
+    stations.forget()
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,8 @@
 from django.db import connection
 from playwright.sync_api import expect
 
-from clinstudy.jobs import runner
 from clinstudy.models.probes import Turn
+from clinstudy.queue import runner
 from tests.clinstudy.probes.test_monitor import after_each_step
 
 MESSAGE = "<img src=x> Is a <b>fever</b> dangerous?"

@@ -10,10 +10,10 @@ from django.contrib.auth.models import User
 
 from analysis.errors import InputError
 from clinstudy.commands import probe as command
-from clinstudy.jobs import runner
 from clinstudy.models.probes import Probe
 from clinstudy.probes import drafts, registry
 from clinstudy.probes.built_in import BUILT_IN, built_in_pairs
+from clinstudy.queue import runner
 from generation.probes import baselines, measures
 from generation.probes.folds import make_folds
 from tests.clinstudy.api.callers import as_user

@@ -5,15 +5,16 @@ from itertools import count
 import numpy as np
 import pytest
 
-from clinstudy.jobs import generation, instruments, runner
 from clinstudy.models import Job
 from clinstudy.models.probes import Turn
 from clinstudy.probes import chats, registry
 from clinstudy.probes.built_in import built_in_pairs
 from clinstudy.probes.trackers import trackers_for
+from clinstudy.queue import runner
+from clinstudy.responses import generation, stations
 from generation.probes.reading import trace_message
 from tests.clinstudy.factories import ACTOR
-from tests.clinstudy.jobs.test_generate import new_draft
+from tests.clinstudy.queue.test_generate import new_draft
 
 
 @pytest.fixture
@@ -30,9 +31,9 @@ def answered(api, turns, message, **steering):
 
 
 def after_each_step(monkeypatch, act):
-    step = instruments.Station.step
+    step = stations.Station.step
     monkeypatch.setattr(runner, "REPORT_SECONDS", 0)
-    monkeypatch.setattr(instruments.Station, "step", lambda station: (step(station), act()))
+    monkeypatch.setattr(stations.Station, "step", lambda station: (step(station), act()))
 
 
 def test_each_message_is_scored_against_its_validated_threshold(api, turns, fever):
@@ -91,7 +92,7 @@ def test_stopping_frees_the_engine_and_leaves_the_message_out(api, turns, model,
     with monkeypatch.context() as patch:
         after_each_step(patch, lambda: api("POST", turns.replace("turns", "stop")))
         assert answered(api, turns, "Never mind")["job"]["state"] == "cancelled"
-    assert not instruments.station_for(model).engine.busy
+    assert not stations.station_for(model).engine.busy
     assert answered(api, turns, "Again")["job"]["state"] == "done"
     assert chats.conversation(Turn.objects.latest("id")) == [{"role": "user", "content": "Again"}]
 
@@ -130,7 +131,7 @@ def test_a_message_beyond_the_context_fails_alone(api, turns):
 
 
 def test_chapters_count_from_ordinary_questions_so_that_none_always_leads(model, centers):
-    loaded = instruments.station_for(model).model
+    loaded = stations.station_for(model).model
     recorder, reading = trackers_for(loaded, centers, "prompt")
     questions = {pair.topic: pair.prompt for pair in reversed(built_in_pairs("uncertainty"))}.values()
     readings = [reading(text, trace_message(loaded, recorder, text)) for text in questions]

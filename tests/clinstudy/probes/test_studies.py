@@ -3,14 +3,14 @@
 import pytest
 
 from analysis.canonical import sha256
-from clinstudy.blinding.seal import build_manifest, seal
-from clinstudy.blinding.unseal import unseal
 from clinstudy.console.spec_forms import Offers
-from clinstudy.jobs import runner
+from clinstudy.lifecycle.seal import build_manifest, seal
+from clinstudy.lifecycle.unseal import unseal
 from clinstudy.probes import chats
-from clinstudy.results.opened import study_results
+from clinstudy.queue import runner
+from clinstudy.results.study_results import study_results
 from tests.clinstudy import factories as make
-from tests.clinstudy.jobs.test_generate import generate, new_draft, stored
+from tests.clinstudy.queue.test_generate import generate, new_draft, stored
 from tests.clinstudy.results.studies import bundle_of, say, verdict_on
 
 TAGGED = "fever and a cough, fever"

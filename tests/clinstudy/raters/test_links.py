@@ -8,9 +8,9 @@ from django.test import Client
 
 from clinstudy.access import mail
 from clinstudy.models import Judgment
-from clinstudy.rating.judging import Change, record
-from clinstudy.rating.raters import add_raters, correct, new_link
-from clinstudy.workbooks import returning
+from clinstudy.raters.roster import add_raters, correct, new_link
+from clinstudy.rating.judgment_log import Change, record
+from clinstudy.workbooks import uploads
 from tests.clinstudy import factories as make
 from tests.clinstudy.api.callers import KNEE, Caller, as_user, token_in
 from tests.clinstudy.console.test_raters import tokens
@@ -115,7 +115,7 @@ def test_a_workbook_neither_reads_nor_changes_them(rater, admin, by_link):
 
 def test_a_rater_may_send_the_team_their_own_workbook_with_changes(rater):
     book = Book(begin(shown(rater))("POST", "rating/workbook/")).fill({(1, "A vs B"): "B"})
-    found = returning.apply(returning.receive(rater.study, io.BytesIO(book.saved()), make.ACTOR), make.ACTOR)
+    found = uploads.apply(uploads.receive(rater.study, io.BytesIO(book.saved()), make.ACTOR), make.ACTOR)
     assert (len(found.changed), found.withheld) == (1, [])
 
 

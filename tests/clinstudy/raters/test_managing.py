@@ -5,11 +5,11 @@ import pytest
 from django.utils import timezone
 
 from analysis.errors import InputError
-from clinstudy.blinding.exclusions import exclude
 from clinstudy.commands import study as commands
-from clinstudy.rating import leaving
-from clinstudy.rating.entry import admit
-from clinstudy.rating.raters import add_raters, correct, find_rater, new_link, revoke_links
+from clinstudy.lifecycle import departures
+from clinstudy.lifecycle.exclusion import exclude
+from clinstudy.raters.roster import add_raters, correct, find_rater, new_link, revoke_links
+from clinstudy.rating.authentication import admit
 from tests.clinstudy import factories as make
 from tests.clinstudy.api.callers import KNEE, as_user, token_in
 from tests.clinstudy.console.reading import words
@@ -59,7 +59,7 @@ def test_a_name_or_address_is_corrected_in_place(study, client):
         ("Eva Park", "eva@example.org"),
         ("lee@example.org", "lee@example.org"),
     ]
-    leaving.erase(other, make.ACTOR)
+    departures.erase(other, make.ACTOR)
     with pytest.raises(InputError, match="has been erased"):
         correct(other, "Tom Lee", "", make.ACTOR)
 

@@ -7,14 +7,16 @@ from contextlib import suppress
 import pytest
 
 from analysis.errors import InputError
-from clinstudy.blinding.exclusions import exclude, standing
-from clinstudy.blinding.unseal import outstanding, set_rating_closed
-from clinstudy.bulk import Insert
+from clinstudy.core.bulk import Insert
+from clinstudy.core.exclusions import standing
+from clinstudy.lifecycle import departures
+from clinstudy.lifecycle.exclusion import exclude
+from clinstudy.lifecycle.unseal import outstanding, set_rating_closed
 from clinstudy.models import Assignment, Rater
-from clinstudy.rating import leaving, taking_part
-from clinstudy.rating.assignments import assign, design_of
-from clinstudy.rating.judging import Change, record
-from clinstudy.rating.raters import add_raters
+from clinstudy.raters.assignments import assign, design_of
+from clinstudy.raters.roster import add_raters
+from clinstudy.rating import participation
+from clinstudy.rating.judgment_log import Change, record
 from tests.clinstudy import factories as make
 from tests.clinstudy.console.test_assignments import add, cases_of, coverage, finish_first, sealed
 
@@ -32,13 +34,13 @@ def act(study, chance, step):
     actions = [
         lambda: add(study, f"New {step}"),
         lambda: add(study, f"New {step}", f"Also new {step}"),
-        lambda: leaving.replace(rater, f"Heir {step}", "", make.ACTOR),
-        lambda: leaving.withdraw(rater, make.ACTOR),
-        lambda: leaving.erase(rater, make.ACTOR),
+        lambda: departures.replace(rater, f"Heir {step}", "", make.ACTOR),
+        lambda: departures.withdraw(rater, make.ACTOR),
+        lambda: departures.erase(rater, make.ACTOR),
         lambda: exclude(rater, "Careless.", make.ACTOR),
         lambda: exclude(rater, "A mistake.", make.ACTOR, lift=True),
         lambda: set_rating_closed(study, not study.rating_closed, make.ACTOR),
-        lambda: taking_part.finish(rater),
+        lambda: participation.finish(rater),
         lambda: assign(study, make.ACTOR),
         lambda: Rater.objects.filter(pk=rater.pk).update(has_workbook=True),
         lambda: answer("comment", "", "Begun."),
@@ -89,7 +91,7 @@ def test_every_case_keeps_its_raters(db, seed):
         assert all(row.conditions == layout[row.case.key][:: -1 if row.repeat else 1] for row in rows)
 
 
-@pytest.mark.parametrize("leave", [leaving.erase, leaving.withdraw])
+@pytest.mark.parametrize("leave", [departures.erase, departures.withdraw])
 def test_leaving_while_rating_is_closed_leaves_work_outstanding(db, leave):
     study = sealed(raters_per_case=2)
     leaver, *others = add(study, "First", "Second", "Third")
@@ -133,8 +135,8 @@ def test_short_cases_are_counted_among_many_finished_ones(db):
 
 def test_the_heir_of_an_erased_rater_takes_a_share_and_makes_no_third(db):
     leaver, *others = add(sealed(raters_per_case=2), "First", "Second", "Third")
-    leaving.erase(leaver, make.ACTOR)
-    heir = leaving.replace(leaver, "Fourth", "", make.ACTOR)
+    departures.erase(leaver, make.ACTOR)
+    heir = departures.replace(leaver, "Fourth", "", make.ACTOR)
     assert (coverage(heir, *others), len(cases_of(heir))) == ({2: 12}, 8)
 
 

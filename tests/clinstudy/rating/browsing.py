@@ -2,8 +2,8 @@
 
 from playwright.sync_api import expect
 
-from clinstudy.rating.raters import new_link
-from clinstudy.rating.taking_part import consent
+from clinstudy.raters.roster import new_link
+from clinstudy.rating.participation import consent
 from tests.clinstudy import factories as make
 
 PHONE = {"width": 390, "height": 800}

@@ -3,7 +3,7 @@ from urllib.parse import urlsplit
 import pytest
 from django.test import Client
 
-from clinstudy.rating.raters import issue_link
+from clinstudy.raters.roster import issue_link
 from tests.clinstudy.factories import ACTOR
 
 

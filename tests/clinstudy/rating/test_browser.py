@@ -6,8 +6,8 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from clinstudy.models import Judgment
-from clinstudy.rating.raters import new_link
-from clinstudy.rating.showing import case_for
+from clinstudy.raters.roster import new_link
+from clinstudy.rating.listed_fields import case_for
 from tests.clinstudy import factories as make
 from tests.clinstudy.rating.browsing import PHONE, SELECT, another_tab, begin, button, press, saved, scripted
 from tests.clinstudy.rating.samples import GUESSABLE, RICH, rows, stored

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from clinstudy.models import Judgment, Rater
-from clinstudy.rating.entry import signature
-from clinstudy.rating.judging import Change, record
+from clinstudy.rating.authentication import signature
+from clinstudy.rating.judgment_log import Change, record
 from tests.clinstudy.rating.browsing import PHONE, SELECT, another_tab, begin, button, on_case, press, saved, scripted
 from tests.clinstudy.rating.samples import RICH, stored
 from tests.clinstudy.workbooks.sheets import Book

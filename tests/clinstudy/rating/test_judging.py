@@ -4,12 +4,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from analysis.errors import InputError
-from clinstudy.blinding.unseal import set_rating_closed, unseal
+from clinstudy.core.states import WrongState
+from clinstudy.lifecycle.unseal import set_rating_closed, unseal
 from clinstudy.models import Judgment, Rater
-from clinstudy.rating import showing
-from clinstudy.rating.judging import Answer, Change, Conflict, record
-from clinstudy.rating.taking_part import consent, finish
-from clinstudy.studies.states import WrongState
+from clinstudy.rating import listed_fields
+from clinstudy.rating.judgment_log import Answer, Change, Conflict, record
+from clinstudy.rating.participation import consent, finish
 from tests.clinstudy import factories as make
 from tests.clinstudy.rating.samples import GUESSABLE, stored
 
@@ -70,7 +70,7 @@ def test_any_history_matches_a_plain_model(rater, batches):
             if values != [""]
         }
         assert found == kept
-        for case in showing.case_list(rater, 0, 2):
+        for case in listed_fields.case_list(rater, 0, 2):
             answered = sum(bool(history.get((case["position"], "choice", item), [""])[-1]) for item in PAIRS)
             assert (case["answered"], case["done"]) == (answered, answered == 3)
         transaction.set_rollback(True)

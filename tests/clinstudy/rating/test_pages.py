@@ -12,14 +12,14 @@ from django.utils import timezone
 
 from analysis.canonical import sha256
 from analysis.spec import ShownCase, items
-from clinstudy.blinding.seal import seal
-from clinstudy.blinding.unseal import set_rating_closed
-from clinstudy.jobs.runner import drain
+from clinstudy.lifecycle.seal import seal
+from clinstudy.lifecycle.unseal import set_rating_closed
 from clinstudy.models import Assignment, Judgment, Rater, Rendering, Response
-from clinstudy.rating import case_page, renderings, showing
-from clinstudy.rating.entry import signature
-from clinstudy.rating.raters import add_raters, new_link, revoke_links
-from clinstudy.rating.saving import digest
+from clinstudy.queue.runner import drain
+from clinstudy.raters.roster import add_raters, new_link, revoke_links
+from clinstudy.rating import case_page, listed_fields, renderings
+from clinstudy.rating.authentication import signature
+from clinstudy.rating.save_requests import digest
 from clinstudy.rating.steps import fields_of
 from tests.clinstudy import factories as make
 from tests.clinstudy.rating.samples import GUESSABLE, stored
@@ -113,7 +113,7 @@ def test_plain_forms_answer_skip_revise_and_resume(enter):
     assert answer(client, step=2, go="outside").url == f"{HOME}case/2/?saved"
     assert [value for *_, value in stored(rater)] == ["A", "tie", "abstain", "abstain"]
     assert stored(rater, "comment") == [(1, "", "Hm")]
-    assert showing.progress(rater) == {"done": 1, "total": 4, "next": 2}
+    assert listed_fields.progress(rater) == {"done": 1, "total": 4, "next": 2}
     assert client.get(f"{HOME}case/5/").status_code == client.get(f"{HOME}case/{10**30}/").status_code == 404
 
 
@@ -173,7 +173,11 @@ def test_nothing_that_a_rater_receives_tells_a_condition(enter):
         replies.extend(client.get(HOME + path, follow=True) for path in paths)
         replies.extend(client.post(f"{HOME}save/", SAVE | {"value": value}) for value in ("A", "B", "nonsense"))
         rater.refresh_from_db()
-        data = [showing.overview(rater), showing.case_list(rater), *(showing.case_for(rater, n) for n in range(1, 7))]
+        data = [
+            listed_fields.overview(rater),
+            listed_fields.case_list(rater),
+            *(listed_fields.case_for(rater, n) for n in range(1, 7)),
+        ]
         return json.dumps(data) + "".join(f"{reply.headers}{reply.cookies}{reply.text}" for reply in replies)
 
     before = received()
@@ -193,11 +197,11 @@ def test_a_repeat_differs_only_in_position_and_sides_and_practice_says_so(enter)
     client = enter(rater)
     repeat = Assignment.objects.get(repeat=True)
     first = Assignment.objects.get(repeat=False, case=repeat.case)
-    before = showing.case_for(rater, first.position)
+    before = listed_fields.case_for(rater, first.position)
     answer(client, first.position, value="A", comment="Seen once")
     mirrored = zip("ABC", [response["text"] for response in before["responses"]][::-1], strict=True)
     expected = before | {"position": repeat.position, "responses": [{"letter": a, "text": b} for a, b in mirrored]}
-    assert showing.case_for(rater, repeat.position) == expected
+    assert listed_fields.case_for(rater, repeat.position) == expected
     assert ["Practice" in client.get(f"{HOME}case/{n}/").text for n in (1, 2, repeat.position)] == [True, False, False]
 
 

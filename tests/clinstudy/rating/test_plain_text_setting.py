@@ -5,7 +5,7 @@ import json
 import pytest
 
 from clinstudy.models import Study
-from clinstudy.rating import showing
+from clinstudy.rating import listed_fields
 from tests.clinstudy import factories as make
 from tests.clinstudy.workbooks.sheets import Book, bring_back
 
@@ -18,7 +18,7 @@ def test_a_workbook_and_a_preview_follow_the_setting(plain_text):
     book = Book.of(make.rater(study))
     assert ("**move gently**" in book.cell(1, "Response A").value) == plain_text
     assert len(bring_back(study, book.fill({(1, "A vs B"): "A"}).saved()).new) == 1
-    assert showing.previewed(study.cases.earliest("id"), [])["plain_text"] == plain_text
+    assert listed_fields.previewed(study.cases.earliest("id"), [])["plain_text"] == plain_text
 
 
 @pytest.mark.parametrize("plain_text", [False, True])

@@ -8,13 +8,13 @@ import pytest
 from django.db import connection
 
 from analysis.errors import InputError
-from clinstudy import files
+from clinstudy.core import files
 from clinstudy.models import Judgment
 from clinstudy.models.workbooks import Upload
-from clinstudy.rating.judging import Change, current_answers, record
+from clinstudy.rating.judgment_log import Change, current_answers, record
+from clinstudy.rating.participation import consent
 from clinstudy.rating.replaced_comments import delete_redacted_files
-from clinstudy.rating.taking_part import consent
-from clinstudy.workbooks import returning
+from clinstudy.workbooks import uploads
 from tests.clinstudy import factories as make
 from tests.clinstudy.results.forging import unpack
 from tests.clinstudy.workbooks.sheets import Book, bring_back
@@ -40,7 +40,7 @@ def comment(rater, position, text):
 
 
 def send(rater, book):
-    return returning.receive(rater.study, make.upload("ratings.xlsx", book.saved()), make.ACTOR)
+    return uploads.receive(rater.study, make.upload("ratings.xlsx", book.saved()), make.ACTOR)
 
 
 def everything_stored():
@@ -68,7 +68,7 @@ def test_a_workbook_is_kept_until_one_of_its_comments_is_replaced(rater):
     assert b"From Excel" not in everything_stored()
     with pytest.raises(files.Missing):
         files.stream(key)
-    assert returning.preview(Upload.objects.get()).unchanged == 2
+    assert uploads.preview(Upload.objects.get()).unchanged == 2
 
 
 def test_a_workbook_that_still_shows_the_old_comment_does_not_bring_it_back(rater):
@@ -77,7 +77,7 @@ def test_a_workbook_that_still_shows_the_old_comment_does_not_bring_it_back(rate
     comment(rater, 1, "Second thought")
     upload = send(rater, book)
     assert b"First thought" not in everything_stored()
-    found = returning.apply(upload, make.ACTOR)
+    found = uploads.apply(upload, make.ACTOR)
     assert (len(found.new), found.unchanged, found.conflicts) == (1, 1, [])
     assert current(rater)[1].value == "Second thought"
 
@@ -88,7 +88,7 @@ def test_a_copy_that_was_previewed_and_then_rewritten_must_be_sent_again(rater):
     bring_back(rater.study, book.fill({(1, "Comment"): "Kinder"}).saved())
     assert b"Too harsh" not in everything_stored()
     with pytest.raises(InputError, match="Send the workbook again"):
-        returning.find_upload(rater.study, first.digest)
+        uploads.find_upload(rater.study, first.digest)
 
 
 def test_a_comment_is_saved_while_storage_is_away_and_the_file_goes_later(rater, monkeypatch):

@@ -1,9 +1,9 @@
 import pytest
 
 from analysis.errors import InputError
-from clinstudy.blinding.unseal import unseal
-from clinstudy.rating.judging import Change, record
-from clinstudy.results.opened import study_results
+from clinstudy.lifecycle.unseal import unseal
+from clinstudy.rating.judgment_log import Change, record
+from clinstudy.results.study_results import study_results
 from tests.clinstudy import factories as make
 from tests.clinstudy.results.studies import bundle_of, verdict_on
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from analysis.scores import text_scores, trace_scores
 from analysis.traces import Firings, Trace
-from clinstudy import files
-from clinstudy.blinding.exclusions import exclude
-from clinstudy.blinding.seal import seal
-from clinstudy.blinding.unseal import unseal
+from clinstudy.core import files
+from clinstudy.lifecycle.exclusion import exclude
+from clinstudy.lifecycle.seal import seal
+from clinstudy.lifecycle.unseal import unseal
 from clinstudy.models import Response
-from clinstudy.rating.judging import Change, current_answers, record
-from clinstudy.rating.raters import add_raters
-from clinstudy.rating.taking_part import closing_positions, consent, finish
+from clinstudy.raters.roster import add_raters
+from clinstudy.rating.judgment_log import Change, current_answers, record
+from clinstudy.rating.participation import closing_positions, consent, finish
 from clinstudy.results.downloads import download
 from tests.clinstudy import factories
 from tests.clinstudy.factories import ACTOR, CONDITIONS

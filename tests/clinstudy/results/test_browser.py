@@ -6,8 +6,8 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from clinstudy.access.accounts import sign_in_link
-from clinstudy.blinding.seal import seal
-from clinstudy.rating.raters import new_link
+from clinstudy.lifecycle.seal import seal
+from clinstudy.raters.roster import new_link
 from tests.clinstudy import factories
 from tests.clinstudy.factories import ACTOR
 from tests.clinstudy.results import studies

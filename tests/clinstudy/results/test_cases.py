@@ -10,16 +10,16 @@ import pytest
 
 from analysis.layouts import letter_pairs
 from clinstudy.access import tokens
-from clinstudy.blinding.exclusions import exclude
-from clinstudy.blinding.seal import seal
-from clinstudy.blinding.unseal import unseal
 from clinstudy.cli import dispatch
+from clinstudy.lifecycle.departures import erase, withdraw
+from clinstudy.lifecycle.exclusion import exclude
+from clinstudy.lifecycle.seal import seal
+from clinstudy.lifecycle.unseal import unseal
 from clinstudy.models.probes import Turn
 from clinstudy.probes import readings
-from clinstudy.rating.judging import Change, record
-from clinstudy.rating.leaving import erase, withdraw
-from clinstudy.rating.raters import add_raters
-from clinstudy.rating.taking_part import consent
+from clinstudy.raters.roster import add_raters
+from clinstudy.rating.judgment_log import Change, record
+from clinstudy.rating.participation import consent
 from clinstudy.results import case_search
 from clinstudy.results.case_answers import Panel
 from clinstudy.results.case_search import Filters, find_cases, read_filters

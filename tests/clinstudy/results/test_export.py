@@ -13,19 +13,19 @@ from analysis.errors import InputError
 from analysis.exports import write_exports
 from analysis.judgments import from_rows, read_judgments
 from analysis.results import analyze
-from clinstudy import files
-from clinstudy.blinding.exclusions import exclude
-from clinstudy.blinding.unseal import unseal
 from clinstudy.cli import dispatch
-from clinstudy.jobs.runner import drain
+from clinstudy.core import files
+from clinstudy.core.states import WrongState
+from clinstudy.lifecycle import departures
+from clinstudy.lifecycle.exclusion import exclude
+from clinstudy.lifecycle.unseal import unseal
 from clinstudy.models import Judgment, Response
-from clinstudy.rating import leaving
+from clinstudy.queue.runner import drain
 from clinstudy.results import downloads, export
-from clinstudy.results.closing import closing_receipt
+from clinstudy.results.closing_record import closing_receipt
 from clinstudy.results.export import export_study
-from clinstudy.results.opened import study_results
-from clinstudy.results.stored import discard_stored, stored_folder
-from clinstudy.studies.states import WrongState
+from clinstudy.results.stored_files import discard_stored, stored_folder
+from clinstudy.results.study_results import study_results
 from tests.analysis.studies import full_study, judged
 from tests.clinstudy import factories
 from tests.clinstudy.factories import ACTOR
@@ -78,14 +78,14 @@ def test_a_study_whose_raters_came_and_went_verifies():
     first, second, third = (factories.rater(study) for _ in range(3))
     factories.rate_all(first)
     studies.say(first, first.assignments.filter(active=True).first().case.key, "comment", "", "Private words")
-    leaving.replace(second, "A newcomer", "", ACTOR)
-    leaving.withdraw(third, ACTOR)
+    departures.replace(second, "A newcomer", "", ACTOR)
+    departures.withdraw(third, ACTOR)
     factories.rater(study)
     for rater in study.raters.filter(state="active"):
         factories.rate_all(rater)
     unseal(study, ACTOR)
     receipt = closing_receipt(study)
-    leaving.erase(first, ACTOR)
+    departures.erase(first, ACTOR)
     verdict = studies.verdict_on(studies.bundle_of(study), receipt["fingerprint"])
     assert verdict.problems == []
     table, results = verdict.analysis
@@ -156,7 +156,7 @@ def test_a_worker_killed_during_an_export_leaves_nothing_after_an_erasure(tmp_pa
         export.export_zip(study, packed, ACTOR, names=True, progress=lambda *_: seen.update(tmp_path.rglob("*")))
         assert seen == before
         unnamed = [files.put(folder, packed).key for folder in ("exports", stored_folder(study))]
-    leaving.erase(study.raters.first(), ACTOR)
+    departures.erase(study.raters.first(), ACTOR)
     assert not any(map(default_storage.exists, unnamed))
 
 

@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from analysis.canonical import sha256
-from clinstudy.blinding.unseal import unseal
-from clinstudy.results.closing import closing_receipt
-from clinstudy.results.shading import Piece, shade
+from clinstudy.lifecycle.unseal import unseal
+from clinstudy.markup.shading import Piece, shade
+from clinstudy.results.closing_record import closing_receipt
 from tests.clinstudy import factories
 from tests.clinstudy.factories import ACTOR
 from tests.clinstudy.results import studies

@@ -9,16 +9,16 @@ from django.core.files.storage import default_storage
 from django.db.models import DateTimeField, Value
 from django.utils import timezone
 
-from clinstudy import files
-from clinstudy.blinding.exclusions import exclude
-from clinstudy.jobs import queue, runner
+from clinstudy.core import files
+from clinstudy.core.states import WrongState
+from clinstudy.lifecycle import departures
+from clinstudy.lifecycle.exclusion import exclude
 from clinstudy.models import Study, Worker
 from clinstudy.operations.stale_files import delete_stale_files
-from clinstudy.rating import leaving
-from clinstudy.results import opened, stored
+from clinstudy.queue import dispatch, runner
+from clinstudy.results import stored_files, study_results
 from clinstudy.results.downloads import download
 from clinstudy.results.records import TimeText
-from clinstudy.studies.states import WrongState
 from tests.clinstudy import factories
 from tests.clinstudy.factories import ACTOR
 from tests.clinstudy.results import studies
@@ -30,7 +30,7 @@ PAGE = "/studies/knee/results/"
 def study(db, client, monkeypatch):
     owner = factories.user()
     client.force_login(owner)
-    monkeypatch.setattr(stored, "MAX_JUDGMENTS_ON_REQUEST", 10)
+    monkeypatch.setattr(stored_files, "MAX_JUDGMENTS_ON_REQUEST", 10)
     return studies.unsealed(owner)
 
 
@@ -38,7 +38,7 @@ def study(db, client, monkeypatch):
 def worker(db, monkeypatch):
     """Works whenever a request would wait for it."""
     Worker.objects.create(name="plain", queue="plain", seen_at=timezone.now())
-    monkeypatch.setattr(stored, "sleep", lambda seconds: runner.drain("plain"))
+    monkeypatch.setattr(stored_files, "sleep", lambda seconds: runner.drain("plain"))
 
 
 def fetched(study, name, **options):
@@ -63,7 +63,7 @@ def test_the_page_shows_progress_and_then_the_results_of_one_job(study, client):
 
 def test_a_job_that_ended_badly_starts_again_only_when_asked(study, client):
     client.get(PAGE)
-    queue.cancel(study.jobs.get(kind="results"))
+    dispatch.cancel(study.jobs.get(kind="results"))
     assert "Try again" in client.get(PAGE).text
     assert "Waiting for a worker" in client.post(PAGE, follow=True).text
 
@@ -75,42 +75,42 @@ def test_a_program_gets_the_same_files_as_from_a_small_study(study, worker, monk
     assert study.jobs.filter(kind="results", state="done").count() == 5
     assert studies.verdict_on(bundle).problems == []
     assert zipfile.ZipFile(io.BytesIO(bundle)).read("results.json") == large[0]
-    monkeypatch.setattr(stored, "MAX_JUDGMENTS_ON_REQUEST", 10**6)
-    opened._report.cache_clear()
+    monkeypatch.setattr(stored_files, "MAX_JUDGMENTS_ON_REQUEST", 10**6)
+    study_results._report.cache_clear()
     assert [fetched(study, name, names=names) for name, names in asked] == large
 
 
 def test_without_a_worker_a_program_is_told_at_once(study):
     with pytest.raises(WrongState, match="none is running"):
-        opened.study_results(study)
+        study_results.study_results(study)
 
 
 def test_an_exclusion_an_upgrade_and_a_lost_file_each_have_them_made_again(study, worker, monkeypatch):
     def key():
-        opened.study_results(study)
+        study_results.study_results(study)
         return study.jobs.get(kind="results").result["key"]
 
     first = key()
     exclude(study.cases.get(key="case-1"), "Second thoughts", ACTOR)
-    assert "Second thoughts" in str(opened.study_results(study))
+    assert "Second thoughts" in str(study_results.study_results(study))
     second = key()
-    monkeypatch.setattr(stored, "current_method", lambda: {"version": 2, "release": "99"})
+    monkeypatch.setattr(stored_files, "current_method", lambda: {"version": 2, "release": "99"})
     third = key()
     assert [default_storage.exists(each) for each in (first, second, third)] == [False, False, True]
     files.delete(third)
-    opened._report.cache_clear()
+    study_results._report.cache_clear()
     assert key() != third
 
 
-@pytest.mark.parametrize("leave", [leaving.erase, leaving.withdraw])
+@pytest.mark.parametrize("leave", [departures.erase, departures.withdraw])
 def test_a_comment_leaves_storage_with_its_rater(study, worker, leave, django_capture_on_commit_callbacks):
     names = ("results.json", "judgments.csv")
     assert all(b"red flags" in fetched(study, name) for name in names)
     with django_capture_on_commit_callbacks() as after_commit:
         leave(study.raters.get(number=1), ACTOR)
-    if leave is leaving.withdraw:
+    if leave is departures.withdraw:
         after_commit[-1]()
-    assert files.keys_in(stored.stored_folder(study)) == []
+    assert files.keys_in(stored_files.stored_folder(study)) == []
     assert all(fetched(study, name) for name in names) and b"red flags" not in kept(study)
 
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from clinstudy.blinding.exclusions import exclude
-from clinstudy.blinding.seal import seal
-from clinstudy.blinding.unseal import unseal
-from clinstudy.results.opened import Opened, study_results
-from clinstudy.studies.states import WrongState
+from clinstudy.core.states import WrongState
+from clinstudy.lifecycle.exclusion import exclude
+from clinstudy.lifecycle.seal import seal
+from clinstudy.lifecycle.unseal import unseal
+from clinstudy.results.study_results import Opened, study_results
 from tests.clinstudy import factories
 from tests.clinstudy.factories import ACTOR
 from tests.clinstudy.results import studies

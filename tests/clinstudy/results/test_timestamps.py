@@ -1,8 +1,8 @@
 import pytest
 
 from analysis.errors import InputError
-from clinstudy.blinding.unseal import unseal
-from clinstudy.results.closing import closing_receipt
+from clinstudy.lifecycle.unseal import unseal
+from clinstudy.results.closing_record import closing_receipt
 from clinstudy.results.timestamps import add_timestamp, timestamps
 from tests.clinstudy import factories
 from tests.clinstudy.factories import ACTOR

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from analysis.canonical import sha256
 from analysis.errors import InputError
 from analysis.method import HISTORY
-from clinstudy.blinding.exclusions import exclude
+from clinstudy.lifecycle.exclusion import exclude
 from tests.clinstudy.factories import ACTOR
 from tests.clinstudy.results import studies
 from tests.clinstudy.results.forging import edited, pack, reanalysed, reindexed, unpack

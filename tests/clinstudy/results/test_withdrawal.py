@@ -4,16 +4,16 @@ import json
 
 import pytest
 
-from clinstudy import files
-from clinstudy.blinding.unseal import unseal
+from clinstudy.core import files
+from clinstudy.lifecycle.departures import withdraw
+from clinstudy.lifecycle.unseal import unseal
 from clinstudy.operations.stale_files import delete_stale_files
-from clinstudy.rating.leaving import withdraw
-from clinstudy.rating.oversight import comments
+from clinstudy.raters.oversight import comments
 from clinstudy.results.case_view import pair_view
-from clinstudy.results.closing import closing_receipt
+from clinstudy.results.closing_record import closing_receipt
 from clinstudy.results.export import export_study
-from clinstudy.results.opened import Opened, study_results
-from clinstudy.results.stored import edition
+from clinstudy.results.stored_files import edition
+from clinstudy.results.study_results import Opened, study_results
 from tests.clinstudy import factories
 from tests.clinstudy.factories import ACTOR
 from tests.clinstudy.results import studies

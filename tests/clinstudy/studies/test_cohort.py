@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.errors import InputError
-from clinstudy.paths import FIXTURES
+from clinstudy.core.paths import FIXTURES
 from clinstudy.studies.cohort import PAPER_STRATA, STRATA, build_cohort
 from clinstudy.studies.healthbench import Candidate, read_cases
 from clinstudy.studies.language import foreign_language

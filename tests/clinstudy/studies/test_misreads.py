@@ -7,11 +7,11 @@ import pytest
 
 from analysis.errors import InputError
 from clinstudy.models import Response, Study
+from clinstudy.responses.importer import import_new, import_responses, read_responses
 from clinstudy.studies import drafts
 from clinstudy.studies.contents import response_text
 from clinstudy.studies.conversations import parse_prompt
 from clinstudy.studies.healthbench import read_cases
-from clinstudy.studies.responses import import_new, import_responses, read_responses
 from tests.clinstudy import factories as make
 
 FAULTS = Path(__file__).parents[2] / "faults"

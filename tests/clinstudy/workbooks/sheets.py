@@ -6,8 +6,8 @@ from io import BytesIO
 
 import openpyxl
 
-from clinstudy.workbooks import returning
-from clinstudy.workbooks.handing_out import export_workbook
+from clinstudy.workbooks import uploads
+from clinstudy.workbooks.handouts import export_workbook
 from tests import servers
 from tests.clinstudy import factories as make
 
@@ -38,8 +38,8 @@ class Book:
 
 
 def bring_back(study, content, on_conflict=None, rater=None):
-    upload = returning.receive(study, make.upload("ratings.xlsx", content), make.ACTOR, rater)
-    return returning.apply(upload, make.ACTOR, on_conflict)
+    upload = uploads.receive(study, make.upload("ratings.xlsx", content), make.ACTOR, rater)
+    return uploads.apply(upload, make.ACTOR, on_conflict)
 
 
 def through_libreoffice(content, folder, to="xlsx"):

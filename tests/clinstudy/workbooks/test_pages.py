@@ -1,9 +1,9 @@
 import pytest
 
 from clinstudy.models import Judgment
-from clinstudy.rating.judging import Change, record
-from clinstudy.rating.raters import new_link
-from clinstudy.rating.taking_part import consent
+from clinstudy.raters.roster import new_link
+from clinstudy.rating.judgment_log import Change, record
+from clinstudy.rating.participation import consent
 from tests.clinstudy import factories as make
 from tests.clinstudy.workbooks.sheets import Book
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clinstudy.markup.plain import plain_text
-from clinstudy.workbooks.fitting import MAX_LINES, pieces, writable
+from clinstudy.workbooks.text_pieces import MAX_LINES, pieces, writable
 
 
 @pytest.mark.parametrize(

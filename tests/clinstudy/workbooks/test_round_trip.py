@@ -7,14 +7,14 @@ import pytest
 from django.utils import timezone
 
 from analysis.errors import InputError
-from clinstudy import files
-from clinstudy.blinding.unseal import set_rating_closed
+from clinstudy.core import files
+from clinstudy.lifecycle.unseal import set_rating_closed
 from clinstudy.models import Judgment
 from clinstudy.models.workbooks import Upload
-from clinstudy.rating.judging import Change, current_answers, record
-from clinstudy.rating.taking_part import consent
-from clinstudy.workbooks import returning
-from clinstudy.workbooks.handing_out import export_workbook
+from clinstudy.rating.judgment_log import Change, current_answers, record
+from clinstudy.rating.participation import consent
+from clinstudy.workbooks import uploads
+from clinstudy.workbooks.handouts import export_workbook
 from tests import servers
 from tests.clinstudy import factories as make
 from tests.clinstudy.workbooks.sheets import Book, bring_back, through_libreoffice
@@ -143,14 +143,14 @@ def test_an_old_workbook_never_silently_overwrites_the_browser(rater):
 
 
 def test_agreeing_to_overwrite_covers_only_the_conflicts_that_were_shown(rater):
-    upload = returning.receive(rater.study, make.upload("r.xlsx", Book.of(rater).fill(ANSWERS).saved()), make.ACTOR)
+    upload = uploads.receive(rater.study, make.upload("r.xlsx", Book.of(rater).fill(ANSWERS).saved()), make.ACTOR)
     other = Book.of(rater)
     bring_back(rater.study, other.fill({(1, "A vs B"): "B"}).saved())
-    shown = returning.preview(upload).token
+    shown = uploads.preview(upload).token
     bring_back(rater.study, other.fill({(1, "A vs B"): "Tie"}).saved())
     with pytest.raises(InputError, match="may be newer"):
-        returning.apply(upload, make.ACTOR, "overwrite", shown)
-    returning.apply(upload, make.ACTOR, "overwrite", returning.preview(upload).token)
+        uploads.apply(upload, make.ACTOR, "overwrite", shown)
+    uploads.apply(upload, make.ACTOR, "overwrite", uploads.preview(upload).token)
     assert stored(rater) == STORED
 
 
@@ -188,7 +188,7 @@ def test_a_workbook_is_refused_once_rating_has_closed(rater):
 def test_erasing_deletes_the_files_and_keeps_their_digests(rater):
     bring_back(rater.study, Book.of(rater).fill(ANSWERS).saved())
     before = Upload.objects.get()
-    returning.erase_uploads(rater)
+    uploads.erase_uploads(rater)
     assert list(Upload.objects.values_list("digest", "salt", "contents")) == [(before.digest, "", {})]
     with pytest.raises(files.StorageError):
         files.stream(before.key)

@@ -8,7 +8,7 @@ import pytest
 
 from analysis.errors import InputError
 from analysis.spec import MAX_CONDITIONS, ShownCase, items, parse_spec
-from clinstudy.rating.judging import current_answers
+from clinstudy.rating.judgment_log import current_answers
 from clinstudy.workbooks.columns import SYNONYMS, answer_columns
 from tests import servers
 from tests.clinstudy import factories as make

@@ -1,1 +1,0 @@
-"""The seal, unsealing, exclusions and the audit trail."""

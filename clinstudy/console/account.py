@@ -1,0 +1,191 @@
+"""The account page, the members page and the health check."""
+
+from typing import Any, cast
+
+from allauth.account.adapter import get_adapter
+from allauth.account.views import LoginView
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.http import require_POST, require_safe
+
+from analysis.errors import InputError
+from clinstudy.access import accounts, invitations, mail, members, tokens
+from clinstudy.access.decorators import account_view, staff_view, study_view
+from clinstudy.access.roles import ADMIN, RESEARCHER
+from clinstudy.console.account_forms import CredentialsForm, InviteForm, MemberForm
+from clinstudy.console.join_page import came_by_link
+from clinstudy.console.pages import unconfirmed
+from clinstudy.models import Member, Study
+
+
+@require_safe
+def health(request: HttpRequest) -> HttpResponse:
+    """503, from the middleware, if the database does not answer."""
+    Study.objects.exists()
+    return HttpResponse("ok\n", content_type="text/plain")
+
+
+sign_in = LoginView.as_view(extra_context={"provider": settings.OIDC_NAME})
+
+
+def _credentials_form(request: HttpRequest, data: Any = None) -> CredentialsForm:
+    user = cast(User, request.user)
+    has_password = user.has_usable_password()
+    ask_current = has_password and not came_by_link(request)
+    return CredentialsForm(data, initial={"email": user.email}, ask_current=ask_current, has_password=has_password)
+
+
+def _account_page(request: HttpRequest, **shown: Any) -> HttpResponse:
+    user = cast(User, request.user)
+    context = {
+        "credentials": _credentials_form(request),
+        "two_factor": accounts.has_two_factor(user),
+        "tokens": user.api_tokens.order_by("id"),
+        "invite": InviteForm(prefix="invite"),
+        "invitations": invitations.live().filter(study=None),
+        "mail": mail.available(),
+    }
+    return render(request, "access/account.html", context | shown)
+
+
+@account_view
+def account(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        return _account_page(request)
+    user, form = cast(User, request.user), _credentials_form(request, request.POST)
+    if form.is_valid() and _knows_password(user, form):
+        try:
+            accounts.set_email(user, form.cleaned_data["email"])
+        except InputError as error:
+            form.add_error("email", str(error))
+    if form.errors:
+        return _account_page(request, credentials=form)
+    if form.cleaned_data["password"]:
+        accounts.set_password(user, form.cleaned_data["password"])
+        update_session_auth_hash(request, user)
+    messages.success(request, f"Saved. You sign in as {user.email}.")
+    return redirect("account")
+
+
+def _knows_password(user: User, form: CredentialsForm) -> bool:
+    """Wrong guesses count towards the same limit as on the sign-in page."""
+    try:
+        if "current" in form.fields and not get_adapter().reauthenticate(user, form.cleaned_data["current"]):
+            form.add_error("current", "That is not your current password.")
+    except ValidationError as error:
+        form.add_error("current", error)
+    return not form.errors
+
+
+@account_view
+def new_token(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        return redirect("account")
+    return _account_page(request, token=tokens.issue(cast(User, request.user), request.POST.get("name", "")))
+
+
+@account_view
+def revoke_token(request: HttpRequest, number: int) -> HttpResponse:
+    token = get_object_or_404(cast(User, request.user).api_tokens, pk=number)
+    if request.method == "POST":
+        question, consequence = f"Revoke the token “{token.name}”?", "Any script that uses it stops working."
+        if page := unconfirmed(request, question, consequence, "Revoke it", reverse("account")):
+            return page
+        token.delete()
+        messages.success(request, "The token no longer works.")
+    return redirect("account")
+
+
+def _invite(request: HttpRequest, form: InviteForm, actor: str, study: Study | None = None) -> dict[str, Any]:
+    """What the page then shows: the link, or the form with its error."""
+    if form.is_valid():
+        email, role = form.cleaned_data["email"], form.cleaned_data.get("role", "")
+        send = "send" in request.POST
+        try:
+            return {"invited": invitations.invite(email, actor, study, role, send=send), "tried_mail": send}
+        except InputError as error:
+            form.add_error("email", str(error))
+    return {"invite": form}
+
+
+@staff_view
+def invite_staff(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        return redirect("account")
+    form = InviteForm(request.POST, prefix="invite")
+    return _account_page(request, **_invite(request, form, accounts.staff_actor(request.user)))
+
+
+@staff_view
+@require_POST
+def withdraw_staff_invitation(request: HttpRequest, number: int) -> HttpResponse:
+    invitations.withdraw(
+        get_object_or_404(invitations.live(), study=None, pk=number), accounts.staff_actor(request.user)
+    )
+    return redirect("account")
+
+
+def _members_page(request: HttpRequest, member: Member, **shown: Any) -> HttpResponse:
+    context = {
+        "study": member.study,
+        "member": member,
+        "members": member.study.members.select_related("user").order_by("number"),
+        "invite": MemberForm(),
+        "invitations": invitations.live().filter(study=member.study),
+        "mail": mail.available(),
+    }
+    return render(request, "access/members.html", context | shown)
+
+
+members_page = study_view()(require_safe(_members_page))
+
+
+@study_view(ADMIN)
+def invite_member(request: HttpRequest, member: Member) -> HttpResponse:
+    if request.method != "POST":
+        return redirect("members", member.study.slug)
+    return _members_page(request, member, **_invite(request, MemberForm(request.POST), member.actor, member.study))
+
+
+@study_view(ADMIN)
+@require_POST
+def withdraw_invitation(request: HttpRequest, member: Member, number: int) -> HttpResponse:
+    invitations.withdraw(get_object_or_404(invitations.live(), study=member.study, pk=number), member.actor)
+    return redirect("members", member.study.slug)
+
+
+@study_view(ADMIN)
+def change_member(request: HttpRequest, member: Member, number: int) -> HttpResponse:
+    other = get_object_or_404(member.study.members, number=number, active=True)
+    if request.method != "POST":
+        return redirect("members", member.study.slug)
+    if page := _ask_first(request, member, other):
+        return page
+    try:
+        if "remove" in request.POST:
+            members.remove_member(other, member.actor)
+        else:
+            members.change_role(other, request.POST.get("role", ""), member.actor)
+    except InputError as error:
+        messages.error(request, str(error))
+    return redirect("home") if other == member and not other.active else redirect("members", member.study.slug)
+
+
+def _ask_first(request: HttpRequest, member: Member, other: Member) -> HttpResponse | None:
+    """Asks about the changes that this admin could not take back alone."""
+    back = reverse("members", args=[member.study.slug])
+    if "remove" in request.POST and other == member:
+        return unconfirmed(request, "Leave this study?", "Only another admin can invite you back.", "Leave", back)
+    if "remove" in request.POST:
+        question = f"Remove {other.user.email or 'the first admin'} from this study?"
+        return unconfirmed(request, question, "They lose access until they accept a new invitation.", "Remove", back)
+    if other == member and request.POST.get("role") == RESEARCHER:
+        consequence = "You could then only read, until another admin makes you an admin again."
+        return unconfirmed(request, "Stop being an admin?", consequence, "Make me a researcher", back)
+    return None

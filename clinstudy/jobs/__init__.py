@@ -1,1 +1,0 @@
-"""Job rows, and the workers that claim them."""

@@ -1,0 +1,1 @@
+"""Fitting concept centers and running experiments on them, as background jobs."""

@@ -1,0 +1,1 @@
+"""What touches several areas at once: sealing, closing rating, unsealing, excluding, withdrawing, erasing."""

@@ -1,0 +1,1 @@
+"""Job rows and leases, and the worker that claims and runs them."""

@@ -1,0 +1,1 @@
+"""A draft's responses: importing them, and generating them on a worker."""
