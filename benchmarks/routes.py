@@ -104,7 +104,8 @@ def pages(installation, responses, cases, timed):
     with timed("figures"):
         for figure in re.findall(r'<img src="([^"]+)"', results):
             admin.get(figure)
-    visit(timed, admin, {"list cases": at + "results/cases/", "bundle": at + "results/files/bundle.zip"})
+    pair = at + "results/cases/?case=case-1"
+    visit(timed, admin, {"view a pair": pair, "bundle": at + "results/files/bundle.zip"})
     with timed("export everything"):
         admin.post(at + "results/export/prepare/")
         settle(installation)

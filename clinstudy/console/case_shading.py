@@ -14,7 +14,7 @@ def shading(case: CaseView, wanted: str) -> Json:
     """One scale for all the responses. It is centred on their mean, since a projection's zero is arbitrary."""
     known = list(dict.fromkeys(name for each in case.responses if each.trace for name in each.trace["series"]))
     series = wanted if wanted in known else next(iter(known), "")
-    values = [each.trace["series"].get(series, []) if each.trace else [] for each in case.responses]
+    values: list[list[float]] = [each.trace["series"].get(series, []) if each.trace else [] for each in case.responses]
     together, is_feature = np.concatenate(values), series.startswith(FEATURE_PREFIX)
     middle = float(together.mean()) if len(together) and not is_feature else 0.0
     limit = scale(together, middle)

@@ -46,7 +46,7 @@ def traces(request: HttpRequest, member: Member) -> HttpResponse:
     """Where bookmarks of the trace viewer lead."""
     query = request.GET.copy()
     if "pair" in query:
-        query["comparison"] = query["pair"]
+        query.setlist("comparison", query.getlist("pair"))
         del query["pair"]
     return redirect(f"{reverse('result-cases', args=[member.study.slug])}?{query.urlencode()}")
 

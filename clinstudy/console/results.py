@@ -63,7 +63,7 @@ def results(request: HttpRequest, member: Member) -> HttpResponse:
     body = report_fragment(
         current.results,
         lambda key: reverse("figure", args=[study.slug, key]),
-        lambda chosen: reverse("traces", args=[study.slug], query={**chosen, **naming}),
+        lambda chosen: reverse("result-cases", args=[study.slug], query={**chosen, **naming}),
     )
     context = _export_context(member, names) | {
         "report": mark_safe(body),

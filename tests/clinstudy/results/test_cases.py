@@ -1,4 +1,5 @@
 import csv
+import html
 import io
 import json
 import random
@@ -212,3 +213,11 @@ def test_the_monitor_shades_the_word_just_read_in_a_message_and_in_an_answer():
     shown = readings.shown(Turn(reading=reading([0, 9, 0]), answers=[reading([0, 0, 9])]))
     for said in (shown["message"], *shown["answers"]):
         assert [piece.text for piece in said["pieces"] if piece.level] == [" fever"]
+
+
+def test_every_link_from_a_row_of_the_results_opens(client, owner):
+    studies.unsealed(owner)
+    page = client.get("/studies/knee/results/?names=1").text
+    links = {html.unescape(link) for link in re.findall(f'href="({PAGE}[^"]*)"', page)}
+    assert len(links) > 10
+    assert [link for link in links if client.get(link).status_code != 200] == []
