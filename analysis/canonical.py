@@ -1,24 +1,24 @@
 """Canonical JSON (RFC 8785) and the hashes built on it."""
 
 import hashlib
-import json
 from typing import Any
 
+import msgspec
 import rfc8785
 
-_encode = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"), check_circular=False).encode
+_encode = msgspec.json.Encoder(order="sorted").encode
 
 
 def canonical(value: Any) -> bytes:
-    """Python's encoder is several times faster than the library, and writes the same bytes for ordinary values."""
+    """msgspec is many times faster than the rfc8785 library, and writes the same bytes for ordinary values."""
     try:
-        return _encode(_ordinary(value)).encode()
-    except ValueError:
-        return rfc8785.dumps(value)
+        return _encode(_ordinary(value))
+    except UnicodeError:
+        return rfc8785.dumps(value)  # for its refusal of half a surrogate pair
 
 
 def _ordinary(value: Any) -> Any:
-    """The value with whole floats as integers. Raises where Python would differ from the standard, or it refuses."""
+    """The value with whole floats as integers. Any part where msgspec would differ is written by the library."""
     kind = type(value)
     if kind is dict and all(type(key) is str and key.isascii() for key in value):  # other keys sort in another order
         return {key: item if type(item) is str else _ordinary(item) for key, item in value.items()}
@@ -28,7 +28,7 @@ def _ordinary(value: Any) -> Any:
         return value
     if kind is float and (value == 0 or 1e-4 <= abs(value) < 2**53):  # others are written with an exponent
         return int(value) if value.is_integer() else value
-    raise ValueError
+    return msgspec.Raw(rfc8785.dumps(value))
 
 
 def sha256(data: bytes | str) -> str:

@@ -23,6 +23,7 @@ from analysis.bundle.records import (
     SEAL,
     JudgmentRow,
     Records,
+    layout_lines,
     lines,
     parse,
     require_known,
@@ -53,10 +54,11 @@ def trace_hashes(manifest: Mapping[str, Any]) -> list[str]:
 
 def record_files(records: Records) -> Iterator[tuple[str, bytes]]:
     """All but the judgments, whose whole rows `records` does not keep."""
-    yield FINGERPRINTED[SEAL], canonical(records.manifest)
+    yield FINGERPRINTED[SEAL], records.manifest_bytes
     yield FINGERPRINTED[CLOSING], canonical(records.closing)
+    yield "layouts.jsonl", layout_lines(records.layouts)
     for name in ROWS:
-        if name != "judgments":
+        if name not in ("layouts", "judgments"):
             yield f"{name}.jsonl", lines(getattr(records, name))
 
 

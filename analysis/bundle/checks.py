@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -13,7 +12,7 @@ from analysis.bundle.archive import FINGERPRINTED
 from analysis.bundle.closing import closing_record
 from analysis.bundle.compare import differences
 from analysis.bundle.records import SEAL, Records, probe_signs, target_of
-from analysis.canonical import digest
+from analysis.canonical import sha256
 from analysis.manifest import case_entry, design_of, method_of, response_entry
 from analysis.scores import IMPORTED, text_scores, trace_scores
 from analysis.traces import Trace
@@ -61,7 +60,7 @@ def audit_trail(records: Records) -> Iterator[str]:
     head = records.manifest["audit"]
     if [START, *(event["hash"] for event in records.audit)][head["events"] :][:1] != [head["hash"]]:
         yield "audit.jsonl does not begin with the events that the manifest sealed."
-    if [event["details"] for event in records.events("sealed")] != [{"fingerprint": digest(records.manifest)}]:
+    if [event["details"] for event in records.events("sealed")] != [{"fingerprint": sha256(records.manifest_bytes)}]:
         yield f"audit.jsonl does not record the sealing of this {FINGERPRINTED[SEAL]}."
 
 
@@ -70,7 +69,7 @@ def closing(records: Records) -> Iterator[str]:
         yield f"audit.jsonl records {len(unsealings)} unsealings."
         return
     raters = records.closing["raters"]
-    heading = (records.closing["format"], method_of(records.closing), digest(records.manifest))
+    heading = (records.closing["format"], method_of(records.closing), sha256(records.manifest_bytes))
     rebuilt = closing_record(*heading, unsealings[0], raters, records.layouts, records.judgments.sha256)
     for found in differences(records.closing, rebuilt):
         yield f"closing.json: {found}."
@@ -82,19 +81,20 @@ def closing(records: Records) -> Iterator[str]:
 
 
 def layouts(records: Records) -> Iterator[str]:
-    layout_of = lru_cache(maxsize=1)(design_of(records.manifest).layout)
-    shown = defaultdict(list)
+    design, shown = design_of(records.manifest), defaultdict(list)
     for row in records.layouts:
-        letters = layout_of(row["rater"])[row["case"]]
-        if row["conditions"] != (letters[::-1] if row["repeat"] else letters):
-            yield f"Rater {row['rater']}, case {row['case']!r}: the letters do not follow from the secret."
-        if not row["repeat"]:
-            shown[row["rater"]].append(row["case"])
+        shown[row["rater"]].append(row)
     batches = Counter(event["details"]["rater"] for event in records.events("assigned"))
-    for rater, cases in shown.items():
-        place = {case: index for index, case in enumerate(layout_of(rater))}
+    for rater, rows in shown.items():
+        layout = design.layout(rater, only={row["case"] for row in rows})
+        for row in rows:
+            letters = layout[row["case"]]
+            if row["conditions"] != (letters[::-1] if row["repeat"] else letters):
+                yield f"Rater {rater}, case {row['case']!r}: the letters do not follow from the secret."
+        place = {case: index for index, case in enumerate(layout)}
+        places = [place[row["case"]] for row in rows if not row["repeat"]]
         # Cases assigned later go to the end of a rater's list, where the order starts again.
-        if sum(place[first] >= place[second] for first, second in pairwise(cases)) >= batches[rater]:
+        if places and sum(first >= second for first, second in pairwise(places)) >= batches[rater]:
             yield f"Rater {rater}: the order of cases does not follow from the secret."
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from analysis.bundle.records import EventRow, LayoutRow, lines
+from analysis.bundle.records import EventRow, LayoutRow, layout_lines
 from analysis.canonical import canonical, sha256
 from analysis.method import Method
 
@@ -24,7 +24,7 @@ def closing_record(
         "unsealed_at": unsealing["time"],
         "audit": {"events": unsealing["number"], "hash": unsealing["hash"]},
         "raters": list(raters),
-        "layouts_sha256": sha256(lines(layouts)),
+        "layouts_sha256": sha256(layout_lines(layouts)),
         "judgments_sha256": judgments_sha256,
     }
     return record if closing_format == 1 else record | {"method": method}

@@ -126,6 +126,10 @@ class Records:
     audit: list[EventRow]
 
     @cached_property
+    def manifest_bytes(self) -> bytes:
+        return canonical(self.manifest)
+
+    @cached_property
     def sealed_cases(self) -> dict[str, dict[str, Any]]:
         """The manifest's entry for each case."""
         return {case["key"]: case for case in self.manifest["cases"]}
@@ -166,6 +170,11 @@ def withdrawn_raters(spec: Mapping[str, Any], events: Iterable[EventRow]) -> set
 
 def lines(rows: Iterable[Mapping[str, Any]]) -> bytes:
     return b"".join(canonical(row) + b"\n" for row in rows)
+
+
+def layout_lines(rows: Sequence[LayoutRow]) -> bytes:
+    """The same bytes as `lines`, many times as fast: a layout holds no value that needs care."""
+    return msgspec.json.Encoder(order="sorted").encode_lines(rows)
 
 
 def judgment_lines(rows: Sequence[JudgmentRow]) -> bytes:
