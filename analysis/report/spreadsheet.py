@@ -4,8 +4,9 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 # Apostrophes count too, so that `restored` can tell the one that was added.
@@ -51,60 +52,57 @@ def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
 
 
 def xlsx_bytes(sheets: Iterable[Sheet]) -> bytes:
-    from openpyxl import Workbook
+    from xlsxwriter import Workbook
 
-    book, stream = Workbook(write_only=True), io.BytesIO()
-    for sheet in sheets:
-        _fill(book.create_sheet(re.sub(r"[\[\]:*?/\\']", " ", sheet.name)[:29]), sheet)
-    book.save(stream)
+    stream = io.BytesIO()
+    with Workbook(stream, {"in_memory": True}) as book:
+        style = cache(lambda **settings: book.add_format({"valign": "top", **settings}))
+        taken: Counter[str] = Counter()
+        for sheet in sheets:
+            name = re.sub(r"[\[\]:*?/\\']", " ", sheet.name)[:29]
+            _fill(book.add_worksheet(f"{name}{taken[name.lower()] or ''}"), sheet, style)
+            taken[name.lower()] += 1
     return stream.getvalue()
 
 
-def _fill(page: Any, sheet: Sheet) -> None:
-    from openpyxl.cell import WriteOnlyCell
-    from openpyxl.comments import Comment
-    from openpyxl.styles import Alignment, Font, PatternFill
-    from openpyxl.utils import get_column_letter
-
-    def cell(value: Any, **style: Any) -> Any:
-        made = WriteOnlyCell(page, _fitted(value) if isinstance(value, str) else value)
-        if isinstance(value, str):
-            made.data_type = "s"
-            if _lines(value) > TALLEST:
-                made.comment = Comment(HIDDEN, "clinstudy")
-        for name, setting in style.items():
-            setattr(made, name, setting)
-        return made
-
-    for index, heading in enumerate(sheet.headings):
-        texts = [len(text) for row in sheet.rows if isinstance(text := row[index], str)]
-        page.column_dimensions[get_column_letter(index + 1)].width = min(WIDEST, max(9, len(heading), *texts)) + 3
-    page.freeze_panes = "A3"
-    page.page_setup.orientation, page.page_setup.fitToHeight = "landscape", 0
-    page.sheet_properties.pageSetUpPr.fitToPage = True
-    font = partial(Font, name="Calibri", size=11)
-    as_text, as_number = Alignment("left", "top", wrap_text=True), Alignment("right", "top")
-    aligned = [as_text if isinstance(value, str) else as_number for value in (sheet.rows or [sheet.headings])[0]]
-    heading_style = {"font": font(bold=True), "fill": PatternFill("solid", "E8EEF2")}
-    page.append([cell(sheet.title, font=font(bold=True, size=13))])
-    page.append([cell(text, alignment=a, **heading_style) for text, a in zip(sheet.headings, aligned, strict=True)])
-    for number, row in enumerate(sheet.rows[:MAX_SHEET_ROWS], 3):
+def _fill(page: Any, sheet: Sheet, style: Callable[..., Any]) -> None:
+    page.freeze_panes(2, 0)
+    page.set_landscape()
+    page.fit_to_pages(1, 0)
+    _write_text(page, 0, 0, sheet.title, style(bold=True, font_size=13))
+    for column, heading in enumerate(sheet.headings):
+        texts = [len(text) for row in sheet.rows if isinstance(text := row[column], str)]
+        page.set_column(column, column, min(WIDEST, max(9, len(heading), *texts)) + 3)
+        align = "left" if texts or not sheet.rows else "right"
+        _write_text(page, 1, column, heading, style(bold=True, bg_color="#E8EEF2", align=align))
+    as_text = style(num_format="@", align="left", text_wrap=True)
+    rows = sheet.rows[:MAX_SHEET_ROWS]
+    for number, row in enumerate(rows, 2):
         # Not every program fits a row to its wrapped text on opening.
         if (lines := max(map(_lines, row))) > 1:
-            page.row_dimensions[number].height = 15 * min(lines, TALLEST)
-        page.append(
-            [
-                cell(each, number_format="@", alignment=as_text)
-                if isinstance(each, str)
-                else cell(each.value, number_format=each.format, alignment=as_number)
-                for each in row
-            ]
-        )
-    page.append([])
+            page.set_row(number, 15 * min(lines, TALLEST))
+        for column, cell in enumerate(row):
+            if isinstance(cell, str):
+                _write_text(page, number, column, cell, as_text)
+            else:
+                page.write(number, column, cell.value, style(num_format=cell.format, align="right"))
+    notes = list(sheet.notes)
     if len(sheet.rows) > MAX_SHEET_ROWS:
-        page.append([cell(f"These are the first {MAX_SHEET_ROWS:,} rows. The table's CSV file has them all.")])
-    for note in sheet.notes:
-        page.append([cell(note, font=font(italic=True))])
+        notes.insert(0, f"These are the first {MAX_SHEET_ROWS:,} rows. The table's CSV file has them all.")
+    for number, note in enumerate(notes, len(rows) + 3):
+        _write_text(page, number, 0, note, style(italic=True))
+
+
+def _write_text(page: Any, row: int, column: int, text: str, style: Any) -> None:
+    text = _fitted(text)
+    if not text:
+        page.write_blank(row, column, None, style)
+    elif text.startswith("<r>"):  # XlsxWriter would take it for XML of its own making, unless it comes in parts
+        page.write_rich_string(row, column, text[0], text[1], text[2:], style)
+    else:
+        page.write_string(row, column, text, style)
+    if _lines(text) > TALLEST:
+        page.write_comment(row, column, HIDDEN)
 
 
 def _fitted(text: str) -> str:
