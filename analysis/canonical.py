@@ -1,6 +1,7 @@
 """Canonical JSON (RFC 8785) and the hashes built on it."""
 
 import hashlib
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -33,6 +34,13 @@ def _ordinary(value: Any) -> Any:
 
 def sha256(data: bytes | str) -> str:
     return hashlib.sha256(data.encode() if isinstance(data, str) else data).hexdigest()
+
+
+def sha256_of_pieces(pieces: Iterable[bytes]) -> str:
+    found = hashlib.sha256()
+    for piece in pieces:
+        found.update(piece)
+    return found.hexdigest()
 
 
 def digest(value: Any) -> str:

@@ -29,7 +29,7 @@ from analysis.bundle.records import (
     require_known,
 )
 from analysis.bundle.revisions import read_revisions
-from analysis.canonical import canonical
+from analysis.canonical import canonical, sha256_of_pieces
 from analysis.errors import InputError
 from analysis.manifest import MANIFEST_FORMAT
 
@@ -52,14 +52,14 @@ def trace_hashes(manifest: Mapping[str, Any]) -> list[str]:
     return sorted(hashes - {None})
 
 
-def record_files(records: Records) -> Iterator[tuple[str, bytes]]:
-    """All but the judgments, whose whole rows `records` does not keep."""
-    yield FINGERPRINTED[SEAL], records.manifest_bytes
-    yield FINGERPRINTED[CLOSING], canonical(records.closing)
-    yield "layouts.jsonl", layout_lines(records.layouts)
+def record_files(records: Records) -> Iterator[tuple[str, Iterable[bytes]]]:
+    """Each file in pieces. All but the judgments, whose whole rows `records` does not keep."""
+    yield FINGERPRINTED[SEAL], [records.manifest_bytes]
+    yield FINGERPRINTED[CLOSING], [canonical(records.closing)]
+    yield "layouts.jsonl", [layout_lines(records.layouts)]
     for name in ROWS:
         if name not in ("layouts", "judgments"):
-            yield f"{name}.jsonl", lines(getattr(records, name))
+            yield f"{name}.jsonl", (lines([row]) for row in getattr(records, name))
 
 
 def index_of(hashes: Mapping[str, str], bundle_format: int = BUNDLE_FORMAT) -> bytes:
@@ -89,7 +89,9 @@ def write_bundle(
             archive.getinfo(name).external_attr = 0o644 << 16
             hashes[name] = digest.hexdigest()
 
-        for name, content in chain(record_files(records), [(RESULTS, results)], timestamps.items()):
+        for name, pieces in record_files(records):
+            add(name, pieces)
+        for name, content in {RESULTS: results, **timestamps}.items():
             add(name, [content])
         judgment_lines.seek(0)
         add(JUDGMENT_LINES, iter(partial(judgment_lines.read, MB), b""))
@@ -134,11 +136,8 @@ class Archive:
             return file.read(self.zip.getinfo(name).file_size + 1)
 
     def sha256(self, name: str) -> str:
-        digest = hashlib.sha256()
         with self._open(name) as file:
-            while piece := file.read(MB):
-                digest.update(piece)
-        return digest.hexdigest()
+            return sha256_of_pieces(iter(partial(file.read, MB), b""))
 
     def _lines(self, name: str) -> Iterator[list[bytes]]:
         """About a megabyte of whole lines at a time."""

@@ -25,7 +25,7 @@ from analysis.bundle.progress import Progress, silent
 from analysis.bundle.records import CLOSING, SEAL, Records, require_known
 from analysis.bundle.reproduction import Corrected, compare_results
 from analysis.bundle.tabulate import Analysis, analyze_records
-from analysis.canonical import sha256
+from analysis.canonical import sha256_of_pieces
 from analysis.errors import InputError
 from analysis.manifest import method_of
 from analysis.method import HISTORY, current_method
@@ -158,7 +158,7 @@ class _Verification:
 
     def read(self) -> Iterator[str]:
         self.records = self.archive.records()
-        rewritten = {name: sha256(content) for name, content in record_files(self.records)}
+        rewritten = {name: sha256_of_pieces(pieces) for name, pieces in record_files(self.records)}
         for name, found in (rewritten | {JUDGMENT_LINES: self.records.judgments.sha256}).items():
             if found != self.hashes[name]:
                 yield f"{name} is not in canonical form."

@@ -158,7 +158,8 @@ class _Columns:
     def add_column(self, name: str, column: Coded | NDArray) -> None:
         if isinstance(column, Coded):
             codes, values = column.compact()
-            column = np.array([self.seen[name][value] for value in values], np.int32)[codes]
+            places = [self.seen[name][value] for value in values]
+            column = np.array(places, np.min_scalar_type(len(self.seen[name])))[codes]
         self.parts[name].append(column)
 
     def merge_ids(self) -> None:

@@ -38,10 +38,12 @@ def exact_flip_test(totals: NDArray) -> float:
 def tail_by_convolution(sizes: NDArray, counts: NDArray, limit: int) -> float:
     """The chance that a random subset of the cases weighs at most `limit`."""
     chances = np.zeros(limit + 1)
-    chances[0] = 1
-    for size in np.repeat(sizes, counts):
-        chances[size:] += chances[:-size]
-        chances *= 0.5
+    chances[0], heaviest = 1, 0
+    for size in np.repeat(sizes, counts).tolist():
+        heaviest += size
+        possible = chances[: heaviest + 1]
+        possible[size:] += possible[:-size]
+        possible *= 0.5
     return float(chances.sum())
 
 
