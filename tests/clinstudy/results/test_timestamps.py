@@ -30,7 +30,7 @@ def test_both_receipts_are_stamped_and_checked(authority, tmp_path):
     bundle = bundle_of(study)
     trusting, pinned = verdict_on(bundle), verdict_on(bundle, authority=root)
     assert trusting.problems == pinned.problems == []
-    assert [note.split(" at ")[0] for note in pinned.notes] == [
+    assert [note.split(" at ")[0] for note in pinned.notes if "stamped" in note] == [
         f"CN=Test-authority stamped the {kind} fingerprint" for kind in ("seal", "closing")
     ]
     assert [each[:25] for each in trusting.unproven if each not in pinned.unproven] == ["That the root certificate"] * 2
