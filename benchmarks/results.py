@@ -9,16 +9,20 @@ With --folder, the study is kept there and used again, as are the figures of a c
 
 import argparse
 import csv
+import hashlib
 import json
 import os
 import random
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
@@ -26,7 +30,6 @@ SCRIPT = Path(__file__).resolve()
 CONDITIONS = ("first", "second", "third", "fourth", "fifth", "sixth")
 ADVICE = "as a rule my advice is that I would rest the knee from an early stage and see your doctor if pain lasts"
 WORDS = ADVICE.split()
-ACTOR = "command line"
 
 
 def write_responses(path, cases):
@@ -42,10 +45,9 @@ def write_responses(path, cases):
 
 
 def simulated_judgments(assignments):
-    from analysis.canonical import salted
-
     rng, clock = random.Random(0), datetime(2026, 1, 1)
-    for assignment, conditions in assignments:
+    for assignment, shown in assignments:
+        conditions = json.loads(shown)
         merit = {"ABCDEF"[place]: rng.gauss(CONDITIONS.index(name) / 4, 1) for place, name in enumerate(conditions)}
         for left, right in combinations("ABCDEF", 2):
             value = "tie" if rng.random() < 0.1 else max(left, right, key=merit.get)
@@ -54,63 +56,68 @@ def simulated_judgments(assignments):
             yield assignment, "choice", f"overall:{left}{right}", value, seconds, str(clock), "", ""
         if assignment % 20 == 0:
             salt, text = f"{assignment:032x}", f"Simulated comment {assignment}."
-            yield assignment, "comment", "", salted(salt, text), None, str(clock), salt, text
+            yield (
+                assignment,
+                "comment",
+                "",
+                hashlib.sha256(f"{salt}{text}".encode()).hexdigest(),
+                None,
+                str(clock),
+                salt,
+                text,
+            )
 
 
-def build(cases, raters):
+def build(checkout, home, cases, raters):
     """The judgments go in by SQL, since saving them one by one would take far longer than the benchmark."""
-    from django.conf import settings
-    from django.db import connection, transaction
-
-    from clinstudy.lifecycle.seal import seal
-    from clinstudy.models import Assignment
-    from clinstudy.raters.roster import add_raters
-    from clinstudy.responses.importer import import_new
-
-    responses = settings.HOME / "responses.csv"
-    write_responses(responses, cases)
-    study, _ = import_new("large", responses)
-    responses.unlink()
-    add_raters(study, [(f"Rater {number + 1}", "") for number in range(raters)], ACTOR, simulated=True)
-    seal(study, ACTOR)
-    with transaction.atomic(), connection.cursor() as cursor:
-        cursor.executemany(
+    study = partial(timed, checkout, home, "manage.py", "study")
+    write_responses(responses := home.with_name("responses.csv"), cases)
+    study("import", "large", responses)
+    for number in range(raters):
+        study("add-rater", "large", f"Simulated rater {number + 1}")
+    study("seal", "large", *yes_flag(checkout, home))
+    with closing(sqlite3.connect(home / "clinstudy.sqlite3")) as database, database:
+        database.executemany(
             "INSERT INTO clinstudy_judgment (assignment_id, kind, item, value, seconds, created_at, salt, text,"
-            " revision, source, submitted_by, upload) VALUES (%s, %s, %s, %s, %s, %s, %s, %s, 1, 'simulated',"
-            f" '{ACTOR}', '')",
-            simulated_judgments(list(Assignment.objects.values_list("id", "conditions"))),
+            " revision, source, submitted_by, upload) VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1, 'simulated',"
+            " 'command line', '')",
+            simulated_judgments(database.execute("SELECT id, conditions FROM clinstudy_assignment").fetchall()),
         )
-        Assignment.objects.update(done=True, answered=15)
+        database.execute("UPDATE clinstudy_assignment SET done = TRUE, answered = 15")
 
 
 def visit_results():
     """One request for the page, from the whole Django stack in this process. Prints its status and seconds."""
+    from django.contrib.auth import get_user_model
     from django.test import Client
 
-    from clinstudy.access.accounts import first_admin
     from clinstudy.models import Member, Study
 
-    Member.objects.get_or_create(study=Study.objects.get(), user=first_admin(), defaults={"role": "admin"})
+    user, _ = get_user_model().objects.get_or_create(username="benchmark")
+    Member.objects.get_or_create(study=Study.objects.get(), user=user, defaults={"role": "admin"})
     client = Client(HTTP_HOST="localhost")
-    client.force_login(first_admin())
+    client.force_login(user)
     start = time.perf_counter()
     status = client.get("/studies/large/results/").status_code
     print(json.dumps({"status": status, "request_seconds": round(time.perf_counter() - start, 2)}))
 
 
 def run_jobs():
-    from clinstudy.queue.runner import drain
+    from clinstudy.jobs.runner import drain
 
     drain("plain")
 
 
+def environment(checkout, home):
+    own = {name: value for name, value in os.environ.items() if not re.match("CLINSTUDY_|DATABASE_URL|CELERY_", name)}
+    return own | {"CLINSTUDY_HOME": str(home), "PYTHONPATH": str(checkout)}
+
+
 def timed(checkout, home, *arguments):
     """One process, with its start-up."""
-    own = {name: value for name, value in os.environ.items() if not re.match("CLINSTUDY_|DATABASE_URL|CELERY_", name)}
-    own |= {"CLINSTUDY_HOME": str(home), "PYTHONPATH": str(checkout)}
     command = [sys.executable, "-P", *arguments]  # -P: this folder has modules named like the packages
     start = time.perf_counter()
-    with subprocess.Popen(command, env=own, cwd=checkout, stdout=subprocess.PIPE) as child:
+    with subprocess.Popen(command, env=environment(checkout, home), cwd=checkout, stdout=subprocess.PIPE) as child:
         output = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)
     if status:
@@ -126,9 +133,9 @@ def timed(checkout, home, *arguments):
 def measure(checkout, sealed, folder):
     shutil.rmtree(folder, ignore_errors=True)
     home, results = shutil.copytree(sealed, folder / "home"), folder / "results"
-    timed(checkout, home, SCRIPT, checkout, "--step", "start")  # an upgrade's migrations are no part of unsealing
+    timed(checkout, home, "manage.py", "study", "list")  # an upgrade's migrations are no part of unsealing
     figures = {
-        "unseal": timed(checkout, home, "manage.py", "study", "unseal", "large", *yes_flag(checkout)),
+        "unseal": timed(checkout, home, "manage.py", "study", "unseal", "large", *yes_flag(checkout, home)),
         "export": timed(checkout, home, "manage.py", "study", "export", "large", results),
         "verify": timed(checkout, home, "manage.py", "verify", results / "bundle.zip"),
         "first visit": timed(checkout, home, SCRIPT, checkout, "--step", "visit"),
@@ -139,18 +146,18 @@ def measure(checkout, sealed, folder):
     return figures
 
 
-def yes_flag(checkout):
+def yes_flag(checkout, home):
     """Release 0.1.0 asks no question, and does not know the flag."""
     command = [sys.executable, "manage.py", "study", "unseal", "--help"]
-    usage = subprocess.check_output(command, cwd=checkout, env=os.environ | {"PYTHONPATH": str(checkout)})
+    usage = subprocess.check_output(command, cwd=checkout, env=environment(checkout, home))
     return ["--yes"] if b"--yes" in usage else []
 
 
 def compare(args, folder):
     checkouts, sealed = {"old": args.old.resolve(), "new": SCRIPT.parents[1]}, folder / "sealed"
     if not sealed.exists():
-        size = ["--cases", str(args.cases), "--raters", str(args.raters)]
-        timed(checkouts["old"], sealed, SCRIPT, args.old, "--step", "build", *size)
+        folder.mkdir(parents=True, exist_ok=True)
+        build(checkouts["old"], sealed, args.cases, args.raters)
     figures = {}
     for name, checkout in checkouts.items():
         kept = folder / f"{name}.json"
@@ -176,12 +183,10 @@ def main():
     parser.add_argument("--step", help=argparse.SUPPRESS)  # how this script runs itself inside a checkout
     args = parser.parse_args()
     if args.step:
-        from clinstudy.core.startup import start
+        from clinstudy.startup import start
 
         start()
-        steps = {"build": lambda: build(args.cases, args.raters), "visit": visit_results, "jobs": run_jobs}
-        if args.step in steps:
-            steps[args.step]()
+        {"visit": visit_results, "jobs": run_jobs}[args.step]()
         return
     with tempfile.TemporaryDirectory() as scratch:
         figures = compare(args, (args.folder or Path(scratch)).resolve())

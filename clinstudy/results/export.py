@@ -1,6 +1,7 @@
 """Exporting an unsealed study: its tables, report and bundle."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
@@ -36,10 +37,12 @@ def export_study(
     with scratch_file() as judgment_lines:
         export = _Export(study, judgment_lines, names, progress)
         with staged(Path(folder), export.results, beside=(JUDGMENTS, PASSAGES, BUNDLE)) as stage:
-            with (stage / BUNDLE).open("wb") as target:
-                export.bundle_into(target)
             (stage / PASSAGES).write_bytes(export.current.passages_csv(names))
-            written = [*write_exports(stage, export.table, export.results), stage / PASSAGES, stage / BUNDLE]
+            # Compressing the bundle leaves Python free to write the rest meanwhile.
+            with ThreadPoolExecutor(1) as beside, (stage / BUNDLE).open("wb") as target:
+                rest = beside.submit(write_exports, stage, export.table, export.results)
+                export.bundle_into(target)
+            written = [*rest.result(), stage / PASSAGES, stage / BUNDLE]
             audit.record(study, actor, EXPORTED, file="everything", names=names)
     return [Path(folder, path.relative_to(stage)) for path in written]
 
