@@ -103,7 +103,7 @@ def visit_results():
 
 
 def run_jobs():
-    from clinstudy.jobs.runner import drain
+    from clinstudy.queue.runner import drain
 
     drain("plain")
 
@@ -183,7 +183,7 @@ def main():
     parser.add_argument("--step", help=argparse.SUPPRESS)  # how this script runs itself inside a checkout
     args = parser.parse_args()
     if args.step:
-        from clinstudy.startup import start
+        from clinstudy.core.startup import start
 
         start()
         {"visit": visit_results, "jobs": run_jobs}[args.step]()
