@@ -17,6 +17,7 @@ from generation.centers.activations import Activations
 from generation.engine import Request, attention
 from tests.clinstudy import factories as make
 from tests.clinstudy.queue.helpers import NOTES, generate, new_draft, stored, trace_of
+from tests.clinstudy.api.callers import as_user
 from tests.tiny_models import tiny_folder
 
 pytestmark = pytest.mark.django_db
@@ -111,15 +112,16 @@ def test_only_a_listed_file_can_be_named_and_only_a_worker_that_has_it_takes_the
 
 
 def test_the_console_and_the_api_offer_the_workers_files(client, notes_folder):
-    client.force_login(accounts.first_admin())
-    assert client.get("/api/lab/files/").json() == {"files": ["discharge.jsonl"]}
+    client.force_login(admin := accounts.first_admin())
+    api = as_user(admin)
+    assert api("GET", "lab/files/") == {"files": ["discharge.jsonl"]}
     form = {"action": "lab", "lab-experiment": "all", "lab-model": "owner/model"}
     assert "Upload the notes, or choose a file" in client.post("/lab/", form).text
     form["lab-notes_on_worker"] = "discharge.jsonl"
     assert "not both" in client.post("/lab/", form | {"lab-notes": make.upload("a.csv", b"text\n")}).text
     assert "with discharge.jsonl" in client.post("/lab/", form, follow=True).text
     given = {"name": "new", "model": "owner/model", "notes_on_worker": "discharge.jsonl"}
-    assert client.post("/api/lab/centers/", given).status_code == 202
+    api("POST", "lab/centers/", **given, status=202)
     assert [job.params["worker_files"] for job in Job.objects.all()] == [{"notes": "discharge.jsonl"}] * 2
     Worker.objects.all().delete()
     assert "notes_on_worker" not in client.get("/lab/").text
