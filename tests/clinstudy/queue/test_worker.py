@@ -16,8 +16,8 @@ from generation import notices
 from generation.centers.activations import Activations
 from generation.engine import Request, attention
 from tests.clinstudy import factories as make
-from tests.clinstudy.queue.helpers import NOTES, generate, new_draft, stored, trace_of
 from tests.clinstudy.api.callers import as_user
+from tests.clinstudy.queue.helpers import NOTES, generate, new_draft, stored, trace_of
 from tests.tiny_models import tiny_folder
 
 pytestmark = pytest.mark.django_db
