@@ -7,7 +7,7 @@ from typing import Literal, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field
 
-Circumstance = Literal["withdrawal", "withdrawal of all"]
+Circumstance = Literal["withdrawal", "withdrawal of all", "probes"]
 
 
 class Method(TypedDict):

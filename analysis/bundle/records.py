@@ -154,11 +154,12 @@ class Records:
     @property
     def circumstances(self) -> set[Circumstance]:
         """What a correction that concerns only some studies may ask about this one."""
-        if not self.left_out:
-            return set()
-        if self.judgments.raters_of("choice") - self.left_out:
-            return {"withdrawal"}
-        return {"withdrawal", "withdrawal of all"}
+        holds: dict[Circumstance, bool] = {
+            "withdrawal": bool(self.left_out),
+            "withdrawal of all": bool(self.left_out) and not self.judgments.raters_of("choice") - self.left_out,
+            "probes": bool(probe_signs(self.manifest)),
+        }
+        return {circumstance for circumstance in holds if holds[circumstance]}
 
 
 def withdrawn_raters(spec: Mapping[str, Any], events: Iterable[EventRow]) -> set[int]:
