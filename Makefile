@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+export DENO_NO_UPDATE_CHECK := 1
 
-.PHONY: install demo lint test test-sqlite test-postgresql bench
+.PHONY: install demo format lint test test-sqlite test-postgresql bench
 
 install: .venv/installed
 
@@ -13,9 +14,23 @@ install: .venv/installed
 demo: install
 	$(BIN)/clinstudy demo $(ARGS)
 
+# ruff sees to Python, djangofmt to templates, and deno to stylesheets and scripts.
+format: install
+	$(BIN)/ruff format .
+	$(BIN)/djangofmt check --fix templates
+	$(BIN)/djangofmt templates
+	$(BIN)/djangofmt --profile jinja analysis/report/templates
+	$(BIN)/deno fmt --quiet
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/djangofmt check templates
+	$(BIN)/djangofmt --check templates
+	$(BIN)/djangofmt check --profile jinja analysis/report/templates
+	$(BIN)/djangofmt --check --profile jinja analysis/report/templates
+	$(BIN)/deno lint --quiet
+	$(BIN)/deno fmt --check
 	$(BIN)/lint-imports
 	CLINSTUDY_HOME=.clinstudy $(BIN)/mypy
 
