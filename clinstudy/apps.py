@@ -11,6 +11,7 @@ class ClinstudyConfig(AppConfig):
     name = "clinstudy"
 
     def ready(self) -> None:
+        # Not at the top: models can be imported only once Django has loaded this file.
         from clinstudy.core import guards
         from clinstudy.operations import stale_files
 

@@ -5,8 +5,5 @@ urlpatterns = [
     path("", include("clinstudy.workbooks.urls")),
     path("", include("clinstudy.lifecycle.urls")),
     path("", include("clinstudy.console.urls")),
-    path("", include("clinstudy.console.result_urls")),
-    path("", include("clinstudy.console.probe_urls")),
-    path("", include("clinstudy.console.account_urls")),
     path("api/", include("clinstudy.api.urls")),
 ]

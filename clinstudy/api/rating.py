@@ -128,7 +128,7 @@ def finish_rating(call: Call) -> None:
 @route("GET", "rating/closing/", RATER, gives=Closing, paged=True)
 def list_closing_cases(call: Call) -> list[dict[str, Any]]:
     """The cases of the closing question. Their `questions` are now the guesses"""
-    return listed_fields.closing_list(call.rater)
+    return listed_fields.closing_question_cases(call.rater)
 
 
 @route("POST", "rating/withdraw/", RATER)

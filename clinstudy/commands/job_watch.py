@@ -20,7 +20,7 @@ def require_model_worker() -> None:
 def follow(job: Job, supervisor: Supervisor, progress: Progress) -> None:
     """Starts a worker of its own whenever no other is alive."""
     while True:
-        leases.bury_dead_neighbours()
+        leases.expire_leases_of_dead_workers()
         if not live_workers().filter(queue=MODEL).exists():
             require_model_worker()
             supervisor.start(worker_command(MODEL))

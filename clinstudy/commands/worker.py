@@ -7,12 +7,15 @@ import warnings
 from contextlib import suppress
 from importlib import import_module
 
+from celery.exceptions import SecurityWarning
+from celery.signals import worker_ready
 from django.db import Error
 
 from clinstudy.operations.processes import queues_served_here, stop_with_parent
 from clinstudy.queue.heartbeat import beat_forever, sign_off
 from clinstudy.queue.kinds import MODEL, PLAIN
 from clinstudy.queue.loop import work_forever
+from clinstudy.queue.tasks import app
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,11 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from celery.exceptions import SecurityWarning
-    from celery.signals import worker_ready
-
-    from clinstudy.queue.tasks import app
-
     queues = [args.queue] if args.queue else queues_served_here()
     if not set(queues) <= set(queues_served_here()):
         import_module("torch")  # Fails with the advice to install the models extra.

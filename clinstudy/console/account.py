@@ -1,4 +1,4 @@
-"""The account page, the members page and the health check."""
+"""Signing in and the account page, with the health check."""
 
 from typing import Any, cast
 
@@ -15,13 +15,12 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST, require_safe
 
 from analysis.errors import InputError
-from clinstudy.access import accounts, invitations, mail, members, tokens
-from clinstudy.access.decorators import account_view, staff_view, study_view
-from clinstudy.access.roles import ADMIN, RESEARCHER
-from clinstudy.console.account_forms import CredentialsForm, InviteForm, MemberForm
+from clinstudy.access import accounts, invitations, mail, tokens
+from clinstudy.access.decorators import account_view, staff_view
+from clinstudy.console.account_forms import CredentialsForm, InviteForm
 from clinstudy.console.join_page import came_by_link
 from clinstudy.console.pages import unconfirmed
-from clinstudy.models import Member, Study
+from clinstudy.models import Study
 
 
 @require_safe
@@ -102,7 +101,7 @@ def revoke_token(request: HttpRequest, number: int) -> HttpResponse:
     return redirect("account")
 
 
-def _invite(request: HttpRequest, form: InviteForm, actor: str, study: Study | None = None) -> dict[str, Any]:
+def send_invitation(request: HttpRequest, form: InviteForm, actor: str, study: Study | None = None) -> dict[str, Any]:
     """What the page then shows: the link, or the form with its error."""
     if form.is_valid():
         email, role = form.cleaned_data["email"], form.cleaned_data.get("role", "")
@@ -119,7 +118,7 @@ def invite_staff(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         return redirect("account")
     form = InviteForm(request.POST, prefix="invite")
-    return _account_page(request, **_invite(request, form, accounts.staff_actor(request.user)))
+    return _account_page(request, **send_invitation(request, form, accounts.staff_actor(request.user)))
 
 
 @staff_view
@@ -129,63 +128,3 @@ def withdraw_staff_invitation(request: HttpRequest, number: int) -> HttpResponse
         get_object_or_404(invitations.live(), study=None, pk=number), accounts.staff_actor(request.user)
     )
     return redirect("account")
-
-
-def _members_page(request: HttpRequest, member: Member, **shown: Any) -> HttpResponse:
-    context = {
-        "study": member.study,
-        "member": member,
-        "members": member.study.members.select_related("user").order_by("number"),
-        "invite": MemberForm(),
-        "invitations": invitations.live().filter(study=member.study),
-        "mail": mail.available(),
-    }
-    return render(request, "access/members.html", context | shown)
-
-
-members_page = study_view()(require_safe(_members_page))
-
-
-@study_view(ADMIN)
-def invite_member(request: HttpRequest, member: Member) -> HttpResponse:
-    if request.method != "POST":
-        return redirect("members", member.study.slug)
-    return _members_page(request, member, **_invite(request, MemberForm(request.POST), member.actor, member.study))
-
-
-@study_view(ADMIN)
-@require_POST
-def withdraw_invitation(request: HttpRequest, member: Member, number: int) -> HttpResponse:
-    invitations.withdraw(get_object_or_404(invitations.live(), study=member.study, pk=number), member.actor)
-    return redirect("members", member.study.slug)
-
-
-@study_view(ADMIN)
-def change_member(request: HttpRequest, member: Member, number: int) -> HttpResponse:
-    other = get_object_or_404(member.study.members, number=number, active=True)
-    if request.method != "POST":
-        return redirect("members", member.study.slug)
-    if page := _ask_first(request, member, other):
-        return page
-    try:
-        if "remove" in request.POST:
-            members.remove_member(other, member.actor)
-        else:
-            members.change_role(other, request.POST.get("role", ""), member.actor)
-    except InputError as error:
-        messages.error(request, str(error))
-    return redirect("home") if other == member and not other.active else redirect("members", member.study.slug)
-
-
-def _ask_first(request: HttpRequest, member: Member, other: Member) -> HttpResponse | None:
-    """Asks about the changes that this admin could not take back alone."""
-    back = reverse("members", args=[member.study.slug])
-    if "remove" in request.POST and other == member:
-        return unconfirmed(request, "Leave this study?", "Only another admin can invite you back.", "Leave", back)
-    if "remove" in request.POST:
-        question = f"Remove {other.user.email or 'the first admin'} from this study?"
-        return unconfirmed(request, question, "They lose access until they accept a new invitation.", "Remove", back)
-    if other == member and request.POST.get("role") == RESEARCHER:
-        consequence = "You could then only read, until another admin makes you an admin again."
-        return unconfirmed(request, "Stop being an admin?", consequence, "Make me a researcher", back)
-    return None

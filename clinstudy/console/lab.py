@@ -27,7 +27,7 @@ SCORES = {
 }
 
 
-class ScienceForm(forms.Form):
+class LabJobForm(forms.Form):
     model = ModelField(check_model, initial="HuggingFaceTB/SmolLM2-135M-Instruct")
     notes = table_field(
         "Labelled notes", "A table with the columns text and chapter, and optionally group, such as the patient."
@@ -53,12 +53,12 @@ class ScienceForm(forms.Form):
         return lab_jobs.chosen_source(self.cleaned_data, role)
 
 
-class CentersForm(ScienceForm):
+class CentersForm(LabJobForm):
     name = forms.CharField(max_length=100, help_text="Studies will choose the centers by this name.")
     field_order = ("name",)
 
 
-class ExperimentForm(ScienceForm):
+class ExperimentForm(LabJobForm):
     experiment = forms.ChoiceField(choices=[("all", "All eight"), *EXPERIMENTS.items()])
     quick = tick("Quick run", "Fewer notes and layers. The paper's sizes need a GPU.")
     by_name = tick("Answer by name", "For a small model: it names the chapter, where the paper asks for its letter.")

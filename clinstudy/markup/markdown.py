@@ -56,9 +56,9 @@ class _Writer:
             return f'<li class="marked"><span class="marker">{self.run(marker)} </span>'
         if token.type in ("list_item_open", "heading_open"):
             self.find(token.info + token.markup)
-        return "" if token.hidden else self.opening(token) if token.nesting > 0 else self.closing(token)
+        return "" if token.hidden else self.start_tag(token) if token.nesting > 0 else self.end_tag(token)
 
-    def opening(self, token: Token) -> str:
+    def start_tag(self, token: Token) -> str:
         if token.type == "heading_open":
             # A response's headings must not join the outline of the page around it.
             return f'<p class="heading {token.tag}" dir="auto">'
@@ -72,7 +72,7 @@ class _Writer:
         frame = '<div class="scroll" tabindex="0">' if token.tag == "table" else ""
         return f"{frame}<{token.tag}{attributes}>"
 
-    def closing(self, token: Token) -> str:
+    def end_tag(self, token: Token) -> str:
         self.depth -= token.tag in DIRECTED
         return {"heading_close": "</p>", "table_close": "</table></div>"}.get(token.type, f"</{token.tag}>")
 

@@ -48,7 +48,7 @@ class Rater(models.Model):
 
 
 class Link(models.Model):
-    """The last three fields decide which answers it opens: see `rating.withholding`."""
+    """The last three fields decide which answers it opens: see `rating.withheld_answers`."""
 
     rater = models.ForeignKey(Rater, models.CASCADE, related_name="links")
     token_sha256 = models.CharField(max_length=64, unique=True)

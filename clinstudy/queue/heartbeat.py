@@ -31,7 +31,7 @@ def beat_forever(queues: Sequence[str]) -> None:
 
 
 def beat(queues: Sequence[str]) -> None:
-    leases.bury_dead_neighbours()
+    leases.expire_leases_of_dead_workers()
     jobs = list(runner.running)
     if jobs:
         leases.renew()

@@ -1,4 +1,4 @@
-"""Claiming rows. A worker owns a job or a response only while it keeps renewing its lease."""
+"""Leases. A worker owns a job or a response only while it keeps renewing its lease."""
 
 import os
 import socket
@@ -44,8 +44,11 @@ def give_back() -> None:
     _update(me(), lease_until=timezone.now(), worker="", attempts=F("attempts") - 1)
 
 
-def bury_dead_neighbours() -> None:
-    """Spares a restarted worker the wait for its predecessor's leases. A mistake here costs only repeated work."""
+def expire_leases_of_dead_workers() -> None:
+    """Looks at this host only, so that a restarted worker need not wait for its predecessor's leases to run out.
+
+    Taking a live worker for dead costs only repeated work.
+    """
     here = Worker.objects.filter(name__startswith=f"{socket.gethostname()}:")
     for name in {name.rpartition("/")[0] for name in here.values_list("name", flat=True)}:
         if not psutil.pid_exists(int(name.split(":")[-2])):

@@ -15,7 +15,7 @@ from clinstudy.rating import listed_fields, save_requests
 from clinstudy.rating.authentication import rater_view
 from clinstudy.rating.judgment_log import Conflict
 from clinstudy.rating.pages import frame
-from clinstudy.rating.participation import closing_positions
+from clinstudy.rating.participation import closing_question_positions
 from clinstudy.rating.renderings import rendered
 
 SPEAKERS = {"user": "User", "assistant": "Assistant", "system": "Instructions to the assistant"}
@@ -28,7 +28,7 @@ def case(request: HttpRequest, rater: Rater, position: int) -> HttpResponse:
     if request.method == "POST":
         return _submit(request, rater, position)
     stage = listed_fields.stage(rater)
-    if stage != "rating" and not (stage == "finished" and position in closing_positions(rater)):
+    if stage != "rating" and not (stage == "finished" and position in closing_question_positions(rater)):
         return redirect("rate-home", rater.study.slug)
     context = _context(rater, _case(rater, position), request.GET)
     return render(request, "rating/case.html", context | {"saved": "saved" in request.GET})

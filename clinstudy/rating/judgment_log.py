@@ -20,7 +20,7 @@ from clinstudy.models import Assignment, Judgment, Link, Rater, Response
 from clinstudy.raters.assignments import refill
 from clinstudy.rating import sql
 from clinstudy.rating.case_items import items_by_position
-from clinstudy.rating.participation import closing_positions
+from clinstudy.rating.participation import closing_question_positions
 from clinstudy.rating.replaced_comments import forget_replaced
 from clinstudy.rating.withheld_answers import withheld
 
@@ -168,7 +168,7 @@ def _require_open(rater: Rater, position: int, question: Question) -> None:
     # The closing question describes the conditions, so no rating may follow it.
     if question.closing and not rater.finished_at:
         raise WrongState("The closing question comes after you have finished rating.")
-    if question.closing and position not in closing_positions(rater):
+    if question.closing and position not in closing_question_positions(rater):
         raise InputError(f"The closing question does not ask about case {position}.")
     if not question.closing and rater.finished_at:
         raise WrongState("You have finished rating, so your answers are final.")

@@ -12,7 +12,7 @@ from clinstudy.core.states import DRAFT
 from clinstudy.models import Assignment, Case, Rater
 from clinstudy.rating.case_items import items_by_position
 from clinstudy.rating.judgment_log import current_answers, require_consent
-from clinstudy.rating.participation import closing_positions
+from clinstudy.rating.participation import closing_question_positions
 from clinstudy.rating.sql import rows
 from clinstudy.rating.steps import fields_of
 from clinstudy.rating.withheld_answers import CaseWithheld, withheld
@@ -73,7 +73,7 @@ def progress(rater: Rater) -> dict[str, Any]:
 def neighbours(rater: Rater, position: int) -> tuple[int | None, ...]:
     """The case before, the case after, and the next one that is not complete."""
     if rater.finished_at:
-        asked = closing_positions(rater)
+        asked = closing_question_positions(rater)
         after = min((other for other in asked if other > position), default=None)
         return max((other for other in asked if other < position), default=None), after, after
     return rows(NEIGHBOURS, *[rater.pk, position] * 3)[0]
@@ -96,9 +96,9 @@ def case_list(rater: Rater, start: int = 0, count: int | None = None) -> list[di
     ]
 
 
-def closing_list(rater: Rater) -> list[dict[str, Any]]:
+def closing_question_cases(rater: Rater) -> list[dict[str, Any]]:
     """The cases of the closing question, and whether each has all its answers."""
-    assignments = rater.assignments.filter(position__in=closing_positions(rater)).order_by("position")
+    assignments = rater.assignments.filter(position__in=closing_question_positions(rater)).order_by("position")
     answered = {key for key, answer in current_answers(assignments).items() if answer.value}
     return [
         {"position": position, "done": all((position, *item.key) in answered for item in asked.closing)}
@@ -120,7 +120,7 @@ def case_for(rater: Rater, position: int) -> dict[str, Any]:
     texts = dict(rows("SELECT condition, text FROM clinstudy_response WHERE case_id = %s", case))
     own = [Assignment(pk=assignment, position=position)]
     answers, closed = current_answers(own), withheld(rater, own)
-    asked, closing = items(spec, ShownCase(conditions, len(rubric))), position in closing_positions(rater)
+    asked, closing = items(spec, ShownCase(conditions, len(rubric))), position in closing_question_positions(rater)
     fields = [
         vars(field) | {"withheld": (position, field.kind, field.item) in closed}
         for field in fields_of(rater, asked.closing if closing else asked.rating)

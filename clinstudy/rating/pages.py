@@ -94,7 +94,7 @@ def finish(request: HttpRequest, rater: Rater) -> HttpResponse:
         participation.finish(rater)
         return redirect("rate-finish", rater.study.slug)
     context = frame(rater)
-    closing = listed_fields.closing_list(rater)
+    closing = listed_fields.closing_question_cases(rater)
     context |= {
         "left": context["progress"]["total"] - context["progress"]["done"],
         "has_closing_question": bool(rater.study.spec.rating.guess_cases),

@@ -42,7 +42,7 @@ def finish(rater: Rater) -> None:
         refill(rater.study, rater.actor)
 
 
-def closing_positions(rater: Rater) -> list[int]:
+def closing_question_positions(rater: Rater) -> list[int]:
     """The cases of the closing question: the first that the rater completed. None until the ratings are final."""
     if not rater.finished_at:
         return []

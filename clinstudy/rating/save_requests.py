@@ -1,4 +1,4 @@
-"""Turning what a browser sends into changes. The rules themselves are in `judging`."""
+"""Turning what a browser sends into changes. The rules themselves are in `judgment_log`."""
 
 from typing import Any
 

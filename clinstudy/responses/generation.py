@@ -1,4 +1,4 @@
-"""Starting, watching, cancelling and retrying a draft's generation. The work itself is in `generate`."""
+"""Starting, watching, cancelling and retrying a draft's generation. A worker's part is `generation_job`."""
 
 from dataclasses import dataclass
 

@@ -19,7 +19,7 @@ from analysis.results import results_json
 from clinstudy.core import audit
 from clinstudy.models import Study
 from clinstudy.results.stored_files import EXPORTED
-from clinstudy.results.study_results import Opened
+from clinstudy.results.study_results import LoadedStudy
 
 BUNDLE = "bundle.zip"
 COMPUTING = "Computing the results"
@@ -78,7 +78,7 @@ def write_file(study: Study, name: str, target: IO[bytes], *, names: bool, progr
         with scratch_file() as judgment_lines:
             _Export(study, judgment_lines, False, progress).bundle_into(target)
         return
-    current = Opened(study, progress=progress)
+    current = LoadedStudy(study, progress=progress)
     if name == JUDGMENTS:
         progress("Writing the judgments", 0, 0)
         target.writelines(current.judgments_csv(names))
@@ -94,7 +94,7 @@ class _Export:
 
     def __init__(self, study: Study, judgment_lines: IO[bytes], names: bool, progress: Progress) -> None:
         self.judgment_lines, self.progress = judgment_lines, progress
-        self.current = Opened(study, copy_judgments=judgment_lines.write, progress=progress)
+        self.current = LoadedStudy(study, copy_judgments=judgment_lines.write, progress=progress)
         progress(COMPUTING, 0, 0)
         pseudonymous = self.current.analysis().results if names else None
         self.table, self.results = self.current.analysis(names)

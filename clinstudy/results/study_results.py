@@ -1,4 +1,4 @@
-"""An unsealed study's results. A small study's are computed at once and kept in memory; a large one's are `stored`."""
+"""An unsealed study's results. A small study's are computed at once; a large one's come from `stored_files`."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -19,7 +19,7 @@ from clinstudy.results.records import read_records, trace_reader
 from clinstudy.results.stored_files import edition, is_large, stored_file
 
 
-class Opened:
+class LoadedStudy:
     """A study's records in memory, and all that is computed from them. The options are those of `read_records`."""
 
     def __init__(
@@ -80,7 +80,7 @@ def report(study: Study, *, names: bool = False) -> Report:
 @lru_cache(maxsize=6)
 def _report(study: Study, edition: str, names: bool) -> Report:
     if not is_large(study):
-        return Report(Opened(study).analysis(names).results)
+        return Report(LoadedStudy(study).analysis(names).results)
     with stored_file(study, RESULTS, names) as file:
         return Report(json.load(file))
 

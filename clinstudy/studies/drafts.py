@@ -125,7 +125,7 @@ def _retrace(study: Study, conditions: list[str]) -> None:
 
 
 def add_cases(study: Study, sources: Iterable[Any], actor: str, notify: Notify = ignore) -> tuple[int, int]:
-    """Screens files by the spec's cohort rules, and keeps every case with its fate. Returns (kept, dropped)."""
+    """Screens files by the spec's cohort rules, and stores dropped cases with their reason. Returns (kept, dropped)."""
     from clinstudy.studies.cohort import build_cohort
     from clinstudy.studies.healthbench import read_cases
 
@@ -182,15 +182,15 @@ def drop_cases(study: Study, keys: list[str], reason: str, actor: str) -> None:
         raise InputError(
             f"Give a reason for dropping, of at most {MAX_REASON:,} characters. It goes into the study's record."
         )
-    _set_fate(study, keys, reason, actor)
+    _set_drop_reason(study, keys, reason, actor)
 
 
 def keep_cases(study: Study, keys: list[str], actor: str) -> None:
     """Brings dropped cases back. To keep a case that the review flagged, see `review.keep`."""
-    _set_fate(study, keys, "", actor)
+    _set_drop_reason(study, keys, "", actor)
 
 
-def _set_fate(study: Study, keys: list[str], reason: str, actor: str) -> None:
+def _set_drop_reason(study: Study, keys: list[str], reason: str, actor: str) -> None:
     with editing(study):
         cases = study.cases.filter(key__in=keys)
         if unknown := set(keys) - set(cases.values_list("key", flat=True)):

@@ -32,7 +32,7 @@ IN_THE_WORKBOOK = {
 def rate(rater):
     """Every kind of answer, with a choice that is changed, a tag that is taken back, and comments that do not stay."""
     from clinstudy.rating.judgment_log import Change, current_answers, record
-    from clinstudy.rating.participation import closing_positions, consent, finish
+    from clinstudy.rating.participation import closing_question_positions, consent, finish
     from clinstudy.rating.simulation import rate_by_simulation
 
     def answer(position, kind, item, value):
@@ -55,7 +55,7 @@ def rate(rater):
     answer(3, "comment", "", f"Cleared comment of rater {rater.number}")
     answer(3, "comment", "", "")
     finish(rater)
-    for position in closing_positions(rater):
+    for position in closing_question_positions(rater):
         for letter, condition in zip("ABC", SPEC["conditions"], strict=True):
             answer(position, "guess", letter, condition["guess_label"])
 

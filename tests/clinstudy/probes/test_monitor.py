@@ -14,7 +14,7 @@ from clinstudy.queue import runner
 from clinstudy.responses import generation, stations
 from generation.probes.reading import trace_message
 from tests.clinstudy.factories import ACTOR
-from tests.clinstudy.queue.test_generate import new_draft
+from tests.clinstudy.queue.helpers import new_draft
 
 
 @pytest.fixture

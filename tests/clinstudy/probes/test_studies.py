@@ -10,7 +10,7 @@ from clinstudy.probes import chats
 from clinstudy.queue import runner
 from clinstudy.results.study_results import study_results
 from tests.clinstudy import factories as make
-from tests.clinstudy.queue.test_generate import generate, new_draft, stored
+from tests.clinstudy.queue.helpers import generate, new_draft, stored
 from tests.clinstudy.results.studies import bundle_of, say, verdict_on
 
 TAGGED = "fever and a cough, fever"

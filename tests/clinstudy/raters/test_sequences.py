@@ -18,7 +18,7 @@ from clinstudy.raters.roster import add_raters
 from clinstudy.rating import participation
 from clinstudy.rating.judgment_log import Change, record
 from tests.clinstudy import factories as make
-from tests.clinstudy.console.test_assignments import add, cases_of, coverage, finish_first, sealed
+from tests.clinstudy.raters.test_assignments import add, cases_of, coverage, finish_first, sealed
 
 CASES = 9
 

@@ -14,7 +14,7 @@ from clinstudy.lifecycle.unseal import unseal
 from clinstudy.models import Response
 from clinstudy.raters.roster import add_raters
 from clinstudy.rating.judgment_log import Change, current_answers, record
-from clinstudy.rating.participation import closing_positions, consent, finish
+from clinstudy.rating.participation import closing_question_positions, consent, finish
 from clinstudy.results.downloads import download
 from tests.clinstudy import factories
 from tests.clinstudy.factories import ACTOR, CONDITIONS
@@ -97,7 +97,7 @@ def rated(owner=None):
         for condition in CONDITIONS:
             say(first, case.key, "safety", f"{{{condition}}}", "unsafe" if condition == "plain" else "acceptable")
     finish(first)
-    guessed = first.assignments.get(position=closing_positions(first)[0]).case.key
+    guessed = first.assignments.get(position=closing_question_positions(first)[0]).case.key
     say(first, guessed, "guess", "{aligned}", "the aligned one")
     exclude(study.cases.get(key="case-4"), "Out of scope", ACTOR)
     return study

@@ -9,7 +9,7 @@ from clinstudy.core.states import WrongState
 from clinstudy.lifecycle.exclusion import exclude
 from clinstudy.lifecycle.seal import seal
 from clinstudy.lifecycle.unseal import unseal
-from clinstudy.results.study_results import Opened, study_results
+from clinstudy.results.study_results import LoadedStudy, study_results
 from tests.clinstudy import factories
 from tests.clinstudy.factories import ACTOR
 from tests.clinstudy.results import studies
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.django_db
 
 
 def table_of(study):
-    return list(csv.DictReader(io.StringIO(b"".join(Opened(study).judgments_csv()).decode("utf-8-sig"))))
+    return list(csv.DictReader(io.StringIO(b"".join(LoadedStudy(study).judgments_csv()).decode("utf-8-sig"))))
 
 
 def test_the_table_has_the_latest_revision_of_each_scored_pair_once():
@@ -139,8 +139,8 @@ def test_a_probe_is_compared_on_tagged_and_untagged_tokens_case_by_case():
     (row,) = study_results(study)["probes_on_passages"]
     differences = []
     for number in range(4):  # case-4 is excluded, and case-5 is for practice
-        sealed = Opened(study).records.sealed_cases[f"case-{number}"]["responses"]["plain"]
-        scores = Opened(study).trace(sealed["trace_sha256"]).probes["hallucination"].astype(float)
+        sealed = LoadedStudy(study).records.sealed_cases[f"case-{number}"]["responses"]["plain"]
+        scores = LoadedStudy(study).trace(sealed["trace_sha256"]).probes["hallucination"].astype(float)
         differences.append(scores[-1] - scores[1:-1].mean())
     interval = stats.ttest_1samp(differences, 0).confidence_interval()
     assert [row["difference"], row["ci_low"], row["ci_high"]] == pytest.approx([np.mean(differences), *interval])

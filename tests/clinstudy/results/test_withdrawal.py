@@ -13,7 +13,7 @@ from clinstudy.results.case_view import pair_view
 from clinstudy.results.closing_record import closing_receipt
 from clinstudy.results.export import export_study
 from clinstudy.results.stored_files import edition
-from clinstudy.results.study_results import Opened, study_results
+from clinstudy.results.study_results import LoadedStudy, study_results
 from tests.clinstudy import factories
 from tests.clinstudy.factories import ACTOR
 from tests.clinstudy.results import studies
@@ -67,7 +67,7 @@ def test_a_study_whose_only_rater_withdrew_still_exports(tmp_path):
     withdraw(rater, rater.actor)
     unseal(study, ACTOR)
     assert exported(study, tmp_path)["bundle.zip/judgments.jsonl"] == b""
-    assert Opened(study).records.circumstances == {"withdrawal", "withdrawal of all"}
+    assert LoadedStudy(study).records.circumstances == {"withdrawal", "withdrawal of all"}
 
 
 def test_a_consent_that_keeps_the_ratings_keeps_them(tmp_path):

@@ -1,3 +1,5 @@
+"""What a study puts on record: sealed bytes, exclusions and the audit trail."""
+
 from django.db import models
 
 from clinstudy.models.rating import Rater
