@@ -56,16 +56,8 @@ def simulated_judgments(assignments):
             yield assignment, "choice", f"overall:{left}{right}", value, seconds, str(clock), "", ""
         if assignment % 20 == 0:
             salt, text = f"{assignment:032x}", f"Simulated comment {assignment}."
-            yield (
-                assignment,
-                "comment",
-                "",
-                hashlib.sha256(f"{salt}{text}".encode()).hexdigest(),
-                None,
-                str(clock),
-                salt,
-                text,
-            )
+            salted = hashlib.sha256(f"{salt}{text}".encode()).hexdigest()
+            yield assignment, "comment", "", salted, None, str(clock), salt, text
 
 
 def build(checkout, home, cases, raters):
@@ -94,7 +86,7 @@ def visit_results():
     from clinstudy.models import Member, Study
 
     user, _ = get_user_model().objects.get_or_create(username="benchmark")
-    Member.objects.get_or_create(study=Study.objects.get(), user=user, defaults={"role": "admin"})
+    Member.objects.get_or_create(study=Study.objects.get(), user=user, defaults={"role": "admin", "number": 1})
     client = Client(HTTP_HOST="localhost")
     client.force_login(user)
     start = time.perf_counter()
@@ -183,9 +175,10 @@ def main():
     parser.add_argument("--step", help=argparse.SUPPRESS)  # how this script runs itself inside a checkout
     args = parser.parse_args()
     if args.step:
-        from clinstudy.core.startup import start
+        import django
 
-        start()
+        os.environ["DJANGO_SETTINGS_MODULE"] = "clinstudy.settings"
+        django.setup()
         {"visit": visit_results, "jobs": run_jobs}[args.step]()
         return
     with tempfile.TemporaryDirectory() as scratch:
