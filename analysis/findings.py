@@ -39,7 +39,8 @@ def sentence(row: Result, alpha: float) -> str:
 def overall_winner(family: Sequence[Result], conditions: Sequence[str]) -> str:
     """A sentence, if one family of tests finds that a condition is preferred to each of two or more others."""
     clear = [row for row in family if row["outcome"] == "preference" and row["significant"] and not row["margin"]]
-    winners, others = [_leader_first(row)[0] for row in clear], len(conditions) - 1
+    winners = [_leader_first(row)[0] for row in clear]
+    others = len(conditions) - 1
     for name in conditions:
         if others > 1 and winners.count(name) == others:
             return f"{name} won: it was preferred to {'both' if others == 2 else f'all {others}'} other conditions."

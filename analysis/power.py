@@ -59,10 +59,8 @@ def design_for(expected: Expectation) -> Design:
     """The design whose long-run agreement is the expected one."""
     from scipy.optimize import brentq
 
-    band, design = (
-        tie_band(expected.ties),
-        Design(conditions=expected.conditions, shared=expected.shared, ties=expected.ties),
-    )
+    band = tie_band(expected.ties)
+    design = Design(conditions=expected.conditions, shared=expected.shared, ties=expected.ties)
     if expected.test == "preference":
         mean = brentq(lambda m: ndtr(m - band) / (ndtr(m - band) + ndtr(-m - band)) - expected.agreement, 0, 10)
         return replace(design, conditions=2, shift=mean * math.sqrt(2 / expected.shared))

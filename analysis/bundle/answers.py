@@ -106,7 +106,8 @@ def latest_answers(revisions: Revisions, layouts: Sequence[LayoutRow]) -> Answer
         raise InputError("judgments.jsonl holds an answer about a case that its rater was never shown.")
     order, begins = revisions.by_answer()
     answer, seconds = np.cumsum(begins) - 1, revisions.seconds[order]
-    latest, timed = order[np.roll(begins, -1)], ~np.isnan(seconds)
+    latest = order[np.roll(begins, -1)]
+    timed = ~np.isnan(seconds)
     total = np.full(len(revisions), np.nan)
     total[latest] = np.where(np.bincount(answer, timed) > 0, np.bincount(answer, np.nan_to_num(seconds)), np.nan)
     rows = np.sort(latest[revisions.value.filled()[latest]])

@@ -155,7 +155,8 @@ class Archive:
         return value
 
     def records(self) -> Records:
-        manifest, closing = self.json(FINGERPRINTED[SEAL]), self.json(FINGERPRINTED[CLOSING])
+        manifest = self.json(FINGERPRINTED[SEAL])
+        closing = self.json(FINGERPRINTED[CLOSING])
         require_known(FINGERPRINTED[SEAL], manifest.get("format"), MANIFEST_FORMAT)
         kinds = ROWS_BY_FORMAT[require_known(FINGERPRINTED[CLOSING], closing.get("format"), CLOSING_FORMAT)]
         rows = {name: self._rows(f"{name}.jsonl", kind) for name, kind in kinds.items() if name != "judgments"}

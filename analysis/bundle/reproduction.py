@@ -135,7 +135,8 @@ def _is_table(value: Any) -> bool:
 def _changed_rows(stored: list[Row], recomputed: list[Row], place: Place, history: History) -> Iterator[Change]:
     """Rows are matched by their labels, so one that comes or goes leaves all the others to be checked."""
     labels = _labels(stored, recomputed, place, history)
-    then, now = _by_labels(stored, labels), _by_labels(recomputed, labels)
+    then = _by_labels(stored, labels)
+    now = _by_labels(recomputed, labels)
     for identity, row in (then | now).items():
         values, occurrence = identity
         words = [value for value in values if value]

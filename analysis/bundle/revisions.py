@@ -65,7 +65,8 @@ def read_revisions(blocks: Iterable[Sequence[JudgmentRow]], copy: Callable[[byte
     fields["item"] = attrgetter("kind", "item")
     codes: dict[str, dict[Any, int]] = {name: defaultdict(count().__next__) for name in ("item", "value", "source")}
     parts = {name: [np.zeros(0, np.int32)] for name in fields}
-    seconds, digest = [np.zeros(0)], hashlib.sha256()
+    seconds = [np.zeros(0)]
+    digest = hashlib.sha256()
     for rows in blocks:
         content = judgment_lines(rows)
         digest.update(content)

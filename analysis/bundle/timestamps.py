@@ -52,7 +52,8 @@ def check_timestamp(reply: bytes, fingerprint: str, roots: bytes = b"", nonce: i
             cause = "it was not signed under that root certificate for this request"
         else:
             pem = b"".join(each.public_bytes(Encoding.PEM) for each in (root, *links))
-            root_name, root_hash = root.subject.rfc4514_string(), root.fingerprint(SHA256()).hex()
+            root_name = root.subject.rfc4514_string()
+            root_hash = root.fingerprint(SHA256()).hex()
             return Stamp(response.tst_info.gen_time, _signer(response, carried), root_name, root_hash, pem)
     raise InputError(f"The timestamp cannot be checked: {cause}.")
 

@@ -202,7 +202,8 @@ class _Verification:
     def results(self) -> Iterator[str]:
         records, stored = self.records, self.archive.json(RESULTS)
         version = require_known(RESULTS, stored["format_version"], HISTORY.version)
-        sealed, now = method_of(records.manifest), current_method()
+        sealed = method_of(records.manifest)
+        now = current_method()
         self.verdict.notes.append(
             f"Sealed with release {sealed['release']} (method {sealed['version']}). The bundle's results are by method"
             f" {version}, and were recomputed with release {now['release']} (method {now['version']})."

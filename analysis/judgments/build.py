@@ -52,7 +52,9 @@ def read_judgments(source: Source, notify: Notify = ignore) -> Judgments:
         limits=LARGE,
         notify=notify,
     ) as table:
-        columns, lines, rows = _Columns(), [], table.rows()
+        columns = _Columns()
+        lines = []
+        rows = table.rows()
         _within(len(table.columns) - len(TEXT), MAX_NUMBER_COLUMNS, "columns of scores and formats", table.name)
         while chunk := list(islice(rows, CHUNK_ROWS)):
             numbers, cells = zip(*chunk, strict=True)
@@ -92,7 +94,8 @@ def _check_exclusions(column: Coded, name: str, where: Where, notify: Notify) ->
 
 def from_rows(rows: Iterable[Mapping[str, Any]], primary_predictor: str | None = None) -> Judgments:
     """Rows are dicts with the file's column names. Numbers are numbers, and None or an absent key is an empty cell."""
-    rows, columns = list(rows), _Columns()
+    rows = list(rows)
+    columns = _Columns()
     for name in set().union(*rows):
         if name in TEXT or name in NUMBERS or name.startswith(PREFIXES):
             columns.add(name, [row.get(name) for row in rows])

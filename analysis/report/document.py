@@ -12,10 +12,16 @@ class Kind(NamedTuple):
     excel: str
 
 
+def _yes_no(value: bool | None) -> str:
+    if value is None:
+        return numbers.BLANK
+    return "yes" if value else "no"
+
+
 KINDS = {
     "text": Kind(lambda value: "" if value is None else str(value), "@"),
     "key": Kind(lambda value: value.replace("_", " "), "@"),
-    "yes_no": Kind(lambda value: numbers.BLANK if value is None else "yes" if value else "no", "@"),
+    "yes_no": Kind(_yes_no, "@"),
     "whole": Kind(numbers.whole, "#,##0"),
     "percent": Kind(numbers.percent, "0.0%"),
     "points": Kind(numbers.points, "+0.0%;-0.0%;0.0%"),

@@ -70,7 +70,8 @@ def _panels(estimates: Sequence[Estimate]) -> Iterator[Panel]:
         by_axis[each.measure, each.question if each.measure.own_units else ""][each.question].append(each)
     for (measure, _), by_question in by_axis.items():
         together = [each for own in by_question.values() for each in own]
-        labels, questions = list(dict.fromkeys(each.label for each in together)), list(by_question)
+        labels = list(dict.fromkeys(each.label for each in together))
+        questions = list(by_question)
         if len(questions) > 1 and len(labels) == 1:
             yield Panel(measure, [Line(labels[0]), *(Line(each.question, [each]) for each in together)])
         elif len(questions) > 1 and len(together) > MAX_STACKED:
@@ -166,7 +167,8 @@ class _Plot:
         return top + AXIS
 
     def draw_line(self, axes: Any, panel: Panel, line: Line, scales: list[_Scale], top: float) -> None:
-        bottom, label = top + self.height(line), self.label(line)
+        bottom = top + self.height(line)
+        label = self.label(line)
         style = "normal" if line.estimates else "italic"
         _write(axes, EDGE, top + 0.04 + TEXT_LINE * len(label) / 2, "\n".join(label), fontstyle=style)
         if self.narrow:

@@ -9,8 +9,9 @@ from analysis.report.spreadsheet import Number, Sheet, csv_bytes, xlsx_bytes
 def table_csv(table: Table) -> bytes:
     """Full values under their JSON keys."""
     keys = [column.key for column in table.flat_columns()]
-    warning = [table.warning] * bool(table.warning)
-    return csv_bytes(keys + ["warning"] * len(warning), ([*map(row.get, keys), *warning] for row in table.rows))
+    if table.warning:
+        return csv_bytes([*keys, "warning"], ([*map(row.get, keys), table.warning] for row in table.rows))
+    return csv_bytes(keys, (list(map(row.get, keys)) for row in table.rows))
 
 
 def tables_xlsx(tables: Iterable[Table]) -> bytes:

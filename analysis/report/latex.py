@@ -35,10 +35,12 @@ def table_latex(table: Table) -> str:
     columns = table.shown_columns
     cells = [[_fitted(column.cell(row)) for column in columns] for row in table.rows]
     widths = _widths(columns, cells)
-    alignment = "".join(
-        rf"p{{{width / LINE:.2f}\linewidth}}" if width else "r" if column.numeric else "l"
-        for column, width in zip(columns, widths, strict=True)
-    )
+    alignment = ""
+    for column, width in zip(columns, widths, strict=True):
+        if width:
+            alignment += rf"p{{{width / LINE:.2f}\linewidth}}"
+        else:
+            alignment += "r" if column.numeric else "l"
     caption = " ".join(filter(None, [f"{table.title}.", table.caption, *table.notes, table.warning]))
     title = rf"\caption{{{_latex(caption)}}}\label{{tab:{table.key}}}"
     head = [r"\toprule", " & ".join(map(_heading, columns)) + r" \\", r"\midrule"]

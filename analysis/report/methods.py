@@ -99,7 +99,9 @@ def _responses(results: dict[str, Any]) -> str:
 def _raters(results: dict[str, Any]) -> str:
     active = [row for row in results["raters"] if row["analysed"]]
     simulated = sum(row["simulated"] for row in active)
-    text = f"Raters. The analysis has {counted(len(active), 'rater')}" + f" ({simulated} simulated)" * bool(simulated)
+    text = f"Raters. The analysis has {counted(len(active), 'rater')}"
+    if simulated:
+        text += f" ({simulated} simulated)"
     for field in ("specialty", "experience"):
         given = sorted({row[field] for row in active if row[field] and not row["simulated"]})
         text += f". {field.capitalize()}: {'; '.join(given) or MISSING}"

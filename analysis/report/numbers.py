@@ -31,14 +31,12 @@ def p_value(value: float | None) -> str:
         return BLANK
     if value < 0.0001:
         return "<0.0001"
-    # Three places near the usual level, so that 0.0496 and 0.054 do not both read 0.05.
-    return (
-        f"{value:.2f}"
-        if value >= 0.1
-        else f"{value:.3f}"
-        if value >= 0.001 and abs(value - 0.05) > 0.0005
-        else f"{value:.4f}"
-    )
+    if value >= 0.1:
+        return f"{value:.2f}"
+    if value >= 0.001 and abs(value - 0.05) > 0.0005:
+        return f"{value:.3f}"
+    # Close to 0.05, a fourth place shows which side of it a value lies on: 0.0496 must not read as 0.050.
+    return f"{value:.4f}"
 
 
 def p_statement(value: float) -> str:

@@ -79,7 +79,8 @@ def _table_rows(part: Row) -> list[Row]:
     rows = []
     for row in planned_rows(part):
         measure = measure_of(row)
-        first, second = row.get("first") or "the first", row.get("second") or "the second"
+        first = row.get("first") or "the first"
+        second = row.get("second") or "the second"
         shown = {
             "role": row["family"],
             "meaning": measure.meaning.format(first=first, second=second),

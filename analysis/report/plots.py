@@ -80,8 +80,9 @@ def _ranking(plain: Rows, adjusted: Rows, names: dict[str, str], canvas: Any) ->
     axes = canvas.subplots()
     axes.axvline(0.5, color=MUTED, linestyle="--", linewidth=0.9)
     place = {row["condition"]: y for y, row in enumerate(plain)}
-    series = [(plain, -0.14 * bool(adjusted), ACCENT, "o", "As judged")]
-    series += [(adjusted, 0.14, CONTRAST, "s", "At equal length and formatting")] * bool(adjusted)
+    series = [(plain, -0.14 if adjusted else 0, ACCENT, "o", "As judged")]
+    if adjusted:
+        series.append((adjusted, 0.14, CONTRAST, "s", "At equal length and formatting"))
     for rows, offset, colour, marker, label in series:
         heights = [place[row["condition"]] + offset for row in rows]
         axes.plot([row["expected_score"] for row in rows], heights, marker, color=colour, label=label, clip_on=False)

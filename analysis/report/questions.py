@@ -26,7 +26,8 @@ FOLDED_ACROSS_QUESTIONS = {"inter_rater"}
 
 def question_sections(results: Row, maker: Maker) -> tuple[list[Section], list[Block]]:
     """The sections that apply, and each question's own tables and figures, whether or not a section shows them."""
-    parts, names = each_question(results), short_names(results["conditions"])
+    parts = each_question(results)
+    names = short_names(results["conditions"])
     found: dict[str, list[tuple[str, Block]]] = defaultdict(list)
     everything = []
     for number, part in enumerate(parts, 1):
@@ -129,7 +130,8 @@ def _sections(part: Row, predictor: str | None, maker: Maker, names: dict[str, s
 
 
 def _prediction(part: Row, predictor: str | None, maker: Maker) -> list[Block]:
-    words, blocks = predictor_words(predictor), list[Block]()
+    words = predictor_words(predictor)
+    blocks = list[Block]()
     if part["agreement_curve"]:
         blocks.append(
             f"In each pair, the response that is higher on {words} is predicted to win, and the gap is by how much it "

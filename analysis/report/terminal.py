@@ -55,8 +55,10 @@ def _print_table(console: Console, table: Table) -> None:
         grid.add_row(*(_text(column.cell(row)) for column in columns))
     console.print(_text(f"\n{table.title}", "bold"))
     console.print(grid)
-    more = [f"{len(table.rows) - MAX_ROWS:,} more rows are in --json and --out."] * (len(table.rows) > MAX_ROWS)
-    for note in [*table.notes, *more]:
+    notes = list(table.notes)
+    if len(table.rows) > MAX_ROWS:
+        notes.append(f"{len(table.rows) - MAX_ROWS:,} more rows are in --json and --out.")
+    for note in notes:
         console.print(_text(note, "dim"))
 
 

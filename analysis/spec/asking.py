@@ -52,7 +52,8 @@ class Items:
             return item
         pieces = name.split(":", 8)
         for count in range(1, len(pieces)):
-            whole, part = self._by_key.get((kind, ":".join(pieces[:count]))), ":".join(pieces[count:])
+            whole = self._by_key.get((kind, ":".join(pieces[:count])))
+            part = ":".join(pieces[count:])
             if whole and whole.question.has_parts and part:
                 return replace(whole, part=part)
         raise InputError("This study does not ask that question.")

@@ -53,10 +53,13 @@ def group_from_sums(sums: NDArray) -> NDArray:
 
     As in Gwet's treatment of missing ratings, an item rated once adds to the category shares of Fleiss' kappa and AC1.
     """
-    paired, agreement, matches = sums[..., 0], sums[..., 1].sum(-1), sums[..., 2].sum(-1)
+    paired = sums[..., 0]
+    agreement = sums[..., 1].sum(-1)
+    matches = sums[..., 2].sum(-1)
     shares, values = np.split(sums[..., 3:], 2, axis=-1)
     alike = np.square(_ratio(shares, shares.sum(-1, keepdims=True))).sum(-1)
-    items, n = paired.sum(-1), values.sum(-1)
+    items = paired.sum(-1)
+    n = values.sum(-1)
     coefficients = [
         _beyond_chance(agreement, np.zeros_like(items), items),
         _beyond_chance(agreement, (paired * alike).sum(-1), items),

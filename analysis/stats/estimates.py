@@ -103,7 +103,8 @@ def _inverted(cases: CaseSums, alpha: float) -> Interval:
     A pattern splits the cases in two. Its sum is as far from zero as the observed one just while the value tested lies
     between the two parts' own estimates. So a value's p is the share of the stretches that reach it.
     """
-    estimate, total = cases.estimate, float(cases.weights.sum())
+    estimate = cases.estimate
+    total = float(cases.weights.sum())
     excess, weight = flipped_sums(cases.excess(estimate), cases.weights.astype(float))
     split = np.abs(weight) < total * (1 - ROUNDING)  # A pattern that splits nothing supports every value.
     ends = excess[split] / np.array([weight[split] + total, weight[split] - total])

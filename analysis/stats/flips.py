@@ -30,7 +30,8 @@ def exact_flip_test(totals: NDArray) -> float:
         return sign_test(int((totals > 0).sum()), int(counts[0]))
     # The flipped sum reaches the observed one when the cases that fall negative weigh at most this much.
     limit = (int(sizes @ counts) - observed) // 2
-    direct_cost, transform_cost = limit * counts.sum(), 300 * len(sizes) * _window(sizes, counts)
+    direct_cost = limit * counts.sum()
+    transform_cost = 300 * len(sizes) * _window(sizes, counts)
     lower_tail = tail_by_convolution if direct_cost <= transform_cost else tail_by_transform
     return min(1.0, 2 * lower_tail(sizes, counts, limit))
 

@@ -20,7 +20,8 @@ def wilson_interval(successes: float, n: float, level: float = 0.95) -> tuple[fl
 
 def clustered_interval(successes: NDArray, totals: NDArray, level: float = 0.95) -> tuple[float, float] | None:
     """Wilson's interval at the effective sample size, from each case's counts. One case gives none."""
-    cases, n = len(totals), totals.sum()
+    cases = len(totals)
+    n = totals.sum()
     if cases < 2:
         return None
     share = successes.sum() / n

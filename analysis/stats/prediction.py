@@ -94,7 +94,8 @@ def slope_sums(votes: Votes, predictor: str, stratum: str = ALL) -> CaseSums | N
     peers = np.bincount(comparison)[comparison]  # the pairs in each pair's comparison
     freedom = len(gaps) - len(np.unique(comparison))
     gaps = gaps / np.sqrt(gaps @ gaps / freedom)
-    sums, weights = per_case(case, gaps * summed_votes), per_case(case, gaps * gaps)
+    sums = per_case(case, gaps * summed_votes)
+    weights = per_case(case, gaps * gaps)
     # Leaving a pair out also moves its comparison's means, so it takes a little more than its own product away.
     taken = peers / np.maximum(peers - 1, 1)
     products = sums.sum() - per_case(case, taken * gaps * summed_votes)

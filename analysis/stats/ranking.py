@@ -108,7 +108,8 @@ def _one_step_refits(
 
 def _records(first: NDArray, second: NDArray, counts: NDArray) -> NDArray:
     """(conditions, 3): wins, losses and ties."""
-    sides, results = np.concatenate([first, second]), np.concatenate([counts, counts[:, [1, 0, 2]]])
+    sides = np.concatenate([first, second])
+    results = np.concatenate([counts, counts[:, [1, 0, 2]]])
     return np.column_stack([np.bincount(sides, column) for column in results.T]).astype(int)
 
 

@@ -26,7 +26,9 @@ def inter_rater(votes: Votes) -> list[Row]:
     others = np.where(votes.side > 0, *(text[f"{side}_label"].codes[votes.row] for side in ("right", "left")))
     lettered = (text["left_label"].filled() & text["right_label"].filled())[votes.row]
     chosen = np.choose(category, [letters + 1, others + 1, 0])
-    row_at, loaded, rows = np.empty(len(votes.pair_starts), dtype=np.intp), None, []
+    row_at = np.empty(len(votes.pair_starts), dtype=np.intp)
+    loaded = None
+    rows = []
     for a, b in combinations(active, 2):
         if loaded != a:
             row_at[:], row_at[pairs_of[a]], loaded = -1, rows_of[a], a
@@ -56,7 +58,8 @@ def _cohen(votes: Votes, rows: NDArray, first: NDArray, second: NDArray, with_in
     tables = np.bincount(cell, minlength=np.prod(shape)).reshape(shape)
     tables = tables[:, tables.any((0, 2))]
     sums = tables @ coefficients.pair_features(*np.divmod(np.arange(9), 3), 3).astype(float)
-    table, kappa = tables.sum((0, 1)).reshape(3, 3), float(coefficients.cohen_from_sums(sums.sum(0)))
+    table = tables.sum((0, 1)).reshape(3, 3)
+    kappa = float(coefficients.cohen_from_sums(sums.sum(0)))
     defined = not np.isnan(kappa)
     drawn = defined and len(sums) > 1
     independent = defined and sums.shape[1] == 1 and len(rows) > 1
@@ -86,7 +89,8 @@ def _group(votes: Votes) -> Row:
     shape = (units.max() + 1, stratum.max() + 1)
     sums = sum_by(units * shape[1] + stratum, shape[0] * shape[1], coefficients.group_features(counts))
     sums = sums.reshape(*shape, -1)
-    values, draws = coefficients.group_from_sums(sums.sum(0)), resample_sums(sums, coefficients.group_from_sums)
+    values = coefficients.group_from_sums(sums.sum(0))
+    draws = resample_sums(sums, coefficients.group_from_sums)
     shared = counts[counts.sum(1) > 1]
     row: Row = {"pairs": len(shared), "raters": np.count_nonzero(np.bincount(votes.rater))}
     for name, value, drawn in zip(coefficients.GROUP_COEFFICIENTS, values, draws.T, strict=True):
@@ -125,7 +129,8 @@ def disagreements(votes: Votes) -> list[Row]:
     if not len(votes):
         return []
     unanimous, opposite = _kinds(votes.pair_counts)
-    comment, edges = votes.table.text["comment"], np.append(votes.pair_starts, len(votes))
+    comment = votes.table.text["comment"]
+    edges = np.append(votes.pair_starts, len(votes))
     commented = np.logical_or.reduceat(comment.filled()[votes.row], starts(votes.pair))
     disputed = np.flatnonzero(~unanimous)
     listed = disputed[np.lexsort((~opposite[disputed], ~commented[disputed]))][:MAX_LISTED_DISAGREEMENTS]

@@ -39,7 +39,8 @@ def simulate(design: Design, random: np.random.Generator) -> Judgments:
     impression = (math.sqrt(design.shared) * lead + math.sqrt(1 - design.shared) * noise).ravel()
     case, pair, rater = np.indices((cases, len(first), raters)).reshape(3, -1)
     swapped = random.random(len(case)) < 0.5
-    left, right = np.where(swapped, second[pair], first[pair]), np.where(swapped, first[pair], second[pair])
+    left = np.where(swapped, second[pair], first[pair])
+    right = np.where(swapped, first[pair], second[pair])
     choice = np.where(
         np.abs(impression) < tie_band(design.ties), TIE, np.where((impression > 0) != swapped, LEFT, RIGHT)
     )

@@ -40,7 +40,9 @@ class Votes:
         present = np.bincount(key) > 0
         comparison = (np.cumsum(present, dtype=np.int32) - 1)[key]
         pairs = np.column_stack(np.divmod(np.flatnonzero(present), size))
-        case, rater, side = codes["case"][row], codes["rater"][row], np.where(left < right, 1, -1).astype(np.int8)
+        case = codes["case"][row]
+        rater = codes["rater"][row]
+        side = np.where(left < right, 1, -1).astype(np.int8)
         order = np.argsort((case.astype(np.int64) * len(pairs) + comparison) * len(table.raters) + rater, kind="stable")
         return cls(table, pairs, row, case, comparison, rater, LEFT_VOTE[codes["choice"][row]] * side, side)[order]
 

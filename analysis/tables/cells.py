@@ -87,7 +87,8 @@ def parse_number(text: str, where: str, *, decimal_comma: bool = False) -> float
 
 
 def ambiguous_number(text: str, where: str) -> InputError:
-    whole, fraction = re.sub("[.,]", "", text), text.replace(",", ".")
+    whole = re.sub("[.,]", "", text)
+    fraction = text.replace(",", ".")
     return InputError(
         f"{where}: {shown(text)} could mean {whole} or {fraction}. "
         "Save the file as .xlsx, or with commas between the cells, a decimal point and no thousands separator."

@@ -67,7 +67,8 @@ def unpacked(source: Source) -> Iterator[IO[bytes]]:
     with ExitStack() as stack:
         stream: Any = stack.enter_context(open(source, "rb")) if isinstance(source, str | os.PathLike) else source
         if not stream.seekable():
-            pipe, stream = stream, stack.enter_context(tempfile.TemporaryFile())
+            pipe = stream
+            stream = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(pipe, stream)
         if head(stream).startswith(_GZIP):
             stream = stack.enter_context(gzip.GzipFile(fileobj=stream, mode="rb"))

@@ -35,7 +35,9 @@ class Wanted:
         numbers: Iterable[str] = (),
         lenient: Iterable[str] = (),
     ) -> None:
-        self.verbatim, self.lenient, self._numbers = frozenset(verbatim), frozenset(lenient), frozenset(numbers)
+        self.verbatim = frozenset(verbatim)
+        self.lenient = frozenset(lenient)
+        self._numbers = frozenset(numbers)
         groups = [[(c,) if isinstance(c, str) else c for c in columns] for columns in (required, optional)]
         self.required, self.optional = ([names[0] for names in group] for group in groups)
         self.prefixes = {name_key(prefix.removesuffix(".")): prefix.removesuffix(".") for prefix in prefixes}

@@ -31,7 +31,8 @@ class NumberReader:
         return value
 
     def _note_marks(self, text: str, line: int, column: str) -> None:
-        point, comma = text.rfind("."), text.rfind(",")
+        point = text.rfind(".")
+        comma = text.rfind(",")
         if point == comma:
             self._with_whole_numbers.add(column)
             return

@@ -33,7 +33,9 @@ def xlsx_grid(stream: IO[bytes], name: str, wanted: Wanted, limits: Limits, stac
         yield from _cells(results[sheet.title], name)
 
     def rows() -> Iterator[tuple[int, list[str]]]:
-        results, results_row, result_cells = saved_results(), 0, cast(Sequence[Any], ())
+        results = saved_results()
+        results_row = 0
+        result_cells = cast(Sequence[Any], ())
         calculated = cache(partial(_was_calculated, stream))
         for number, cells in islice(_cells(sheet, name), header_row, None):
             texts = ["" if cell.value is None else _text(cell.value) for cell in cells]

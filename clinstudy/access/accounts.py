@@ -98,7 +98,8 @@ def staff_actor(user: Any) -> str:
 
 def sign_in_link(user: User) -> str:
     """Stands in for the password, once. Only the command line issues these."""
-    token, now = secrets.token_urlsafe(24), timezone.now()
+    token = secrets.token_urlsafe(24)
+    now = timezone.now()
     SignInLink.objects.filter(expires_at__lte=now).delete()
     SignInLink.objects.create(user=user, token_sha256=token_hash(token), expires_at=now + timedelta(hours=LINK_HOURS))
     return absolute(f"/join/{token}/")

@@ -34,7 +34,8 @@ def live() -> QuerySet[Invitation]:
 
 def invite(email: str, actor: str, study: Study | None = None, role: str = "", *, send: bool = False) -> Invited:
     """With no study, the invitation is to create studies. It replaces an earlier one to the same person."""
-    email, token = accounts.clean_email(email), secrets.token_urlsafe(24)
+    email = accounts.clean_email(email)
+    token = secrets.token_urlsafe(24)
     with transaction.atomic():
         if study:
             members.check_role(role)

@@ -40,7 +40,8 @@ def once(view: View) -> View:
         if request.method != "POST" or len(request.POST.get("csrfmiddlewaretoken", "")) != CSRF_TOKEN_LENGTH:
             return view(request, **arguments)
         secret = _sending(request)
-        key, cipher = f"form:{sha256(secret)}", Fernet(base64.urlsafe_b64encode(secret))
+        key = f"form:{sha256(secret)}"
+        cipher = Fernet(base64.urlsafe_b64encode(secret))
         if earlier := _earlier_reply(key):
             return _replay(request, **json.loads(zlib.decompress(cipher.decrypt(earlier))))
         reply = None

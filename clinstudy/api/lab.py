@@ -60,7 +60,8 @@ def list_centers(call: Call) -> Any:
 def fit_centers(call: Call) -> Job:
     """Fit concept centers from labelled notes"""
     given, model = call.given, check_model(call.given["model"])
-    notes, diagnoses = lab_jobs.chosen_source(given, "notes"), lab_jobs.chosen_source(given, "diagnoses")
+    notes = lab_jobs.chosen_source(given, "notes")
+    diagnoses = lab_jobs.chosen_source(given, "diagnoses")
     return lab_jobs.start_centers(given["name"], model, notes, call.user, diagnoses, call.notices.append)
 
 
@@ -68,7 +69,8 @@ def fit_centers(call: Call) -> Job:
 def run_experiments(call: Call) -> Job:
     """Run one of the concept experiments, or all"""
     given, model = call.given, check_model(call.given["model"])
-    notes, diagnoses = lab_jobs.chosen_source(given, "notes"), lab_jobs.chosen_source(given, "diagnoses")
+    notes = lab_jobs.chosen_source(given, "notes")
+    diagnoses = lab_jobs.chosen_source(given, "diagnoses")
     return lab_jobs.start_lab(
         given["experiment"],
         model,

@@ -118,7 +118,8 @@ def replace_probe_pairs(call: Call, number: int) -> Probe:
 
     A change discards the validation.
     """
-    probe, rows = _as_seen(call, number), enumerate(call.given["pairs"], 1)
+    probe = _as_seen(call, number)
+    rows = enumerate(call.given["pairs"], 1)
     drafts.set_pairs(probe, [clean_pair([row[name] for name in Pair._fields], f"Pair {n}") for n, row in rows])
     return probe
 

@@ -59,14 +59,17 @@ Pair = shape("Pair", case=CharField(), comparison=text("Such as `aligned vs plai
 @route("GET", STUDY + "results/cases/", MEMBER, takes=CaseFilters, gives=FoundCases)
 def find_result_cases(call: Call) -> Found:
     """The analysed cases that match every filter, in sealed order"""
-    panel, after, limit = Panel(call.study), call.given.pop("after"), call.given.pop("limit")
+    panel = Panel(call.study)
+    after = call.given.pop("after")
+    limit = call.given.pop("limit")
     return find_cases(panel, read_filters(panel, **call.given), after, limit)
 
 
 @route("GET", STUDY + "results/case/", MEMBER, takes=OneCase, gives=DOCUMENT)
 def get_result_case(call: Call) -> dict[str, Any]:
     """A case's conversation and responses, with every rater's answers, comments and tags, and any traces"""
-    key, names = call.given.pop("case"), call.given.pop("names")
+    key = call.given.pop("case")
+    names = call.given.pop("names")
     if names:
         require_admin(call.member)
     panel = Panel(call.study, names=names)

@@ -102,7 +102,11 @@ class Operation:
         takes: Any = None if self.takes is Shape else self.takes
         media = "multipart/form-data" if self.has_files else "application/json"
         gives: BaseSerializer = self.gives(many=True) if self.paged else self.gives
-        success = 204 if self.gives is None else (200, BYTES) if self.gives is FILE else self.status
+        success: int | tuple[int, str] = self.status
+        if self.gives is None:
+            success = 204
+        elif self.gives is FILE:
+            success = (200, BYTES)
 
         @extend_schema(
             operation_id=self.function.__name__,

@@ -20,6 +20,8 @@ def run(args: argparse.Namespace) -> None:
         print(json.dumps([finding._asdict() for finding in findings], indent=1))
     else:
         for check, status, found, remedy in findings:
-            print(f"{check:<10}{status:<8}{found}" + f"\n{'':<18}{remedy}" * bool(remedy))
+            print(f"{check:<10}{status:<8}{found}")
+            if remedy:
+                print(f"{'':<18}{remedy}")
     if failed := [finding.check for finding in findings if finding.status == doctor.FAILED]:
         raise InputError(f"To be mended: {', '.join(failed)}.")

@@ -57,7 +57,8 @@ def _account_page(request: HttpRequest, **shown: Any) -> HttpResponse:
 def account(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         return _account_page(request)
-    user, form = cast(User, request.user), _credentials_form(request, request.POST)
+    user = cast(User, request.user)
+    form = _credentials_form(request, request.POST)
     if form.is_valid() and _knows_password(user, form):
         try:
             accounts.set_email(user, form.cleaned_data["email"])

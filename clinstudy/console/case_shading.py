@@ -15,7 +15,8 @@ def shading(case: CaseView, wanted: str) -> Json:
     known = list(dict.fromkeys(name for each in case.responses if each.trace for name in each.trace["series"]))
     series = wanted if wanted in known else next(iter(known), "")
     values: list[list[float]] = [each.trace["series"].get(series, []) if each.trace else [] for each in case.responses]
-    together, is_feature = np.concatenate(values), series.startswith(FEATURE_PREFIX)
+    together = np.concatenate(values)
+    is_feature = series.startswith(FEATURE_PREFIX)
     middle = float(together.mean()) if len(together) and not is_feature else 0.0
     limit = scale(together, middle)
     of_choice = series == LOGPROB  # it belongs to the token that was chosen, unlike what is read from a state

@@ -67,7 +67,8 @@ def cases(request: HttpRequest, member: Member) -> HttpResponse:
             error = str(refused)
     counts = study.cases.aggregate(all=Count("id"), kept=Count("id", Q(dropped="")))
     counts["dropped"] = counts["all"] - counts["kept"]
-    dropped, search = request.GET.get("show") == "dropped", valid_text(request.GET.get("q", "")).strip()[:200]
+    dropped = request.GET.get("show") == "dropped"
+    search = valid_text(request.GET.get("q", "")).strip()[:200]
     rows = study.cases.exclude(dropped="") if dropped else study.cases.filter(dropped="")
     reasons = rows.values_list("dropped").annotate(n=Count("id")).order_by("-n", "dropped")[:8] if dropped else []
     if search:
@@ -103,7 +104,8 @@ def decide(request: HttpRequest, member: Member) -> None:
 def add(request: HttpRequest, member: Member) -> HttpResponse:
     study = member.study
     require(study, DRAFT)
-    files, typed = FilesForm(*sent(request, "files")), TypedForm(*sent(request, "typed"))
+    files = FilesForm(*sent(request, "files"))
+    typed = TypedForm(*sent(request, "typed"))
     clear = ClearForm(*sent(request, "clear"))
     if files.is_valid():
         with refusals_in(files):

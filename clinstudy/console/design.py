@@ -73,7 +73,8 @@ class UploadForm(forms.Form):
 
 @study_page
 def design(request: HttpRequest, member: Member) -> HttpResponse:
-    study, form = member.study, UploadForm(*sent(request))
+    study = member.study
+    form = UploadForm(*sent(request))
     if form.is_valid():
         file = form.cleaned_data["file"]
         with refusals_in(form):

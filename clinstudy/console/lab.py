@@ -84,7 +84,8 @@ def lab(request: HttpRequest) -> HttpResponse:
     if run.is_valid():
         given = run.cleaned_data
         with refusals_in(run):
-            notes, diagnoses = run.source("notes"), run.source("diagnoses")
+            notes = run.source("notes")
+            diagnoses = run.source("diagnoses")
             job = lab_jobs.start_lab(
                 given["experiment"],
                 given["model"],

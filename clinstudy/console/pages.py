@@ -84,7 +84,7 @@ def attachment(name: str, content: str | bytes, content_type: str) -> HttpRespon
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def unknown_action() -> InputError:

@@ -47,7 +47,9 @@ def probes(request: HttpRequest) -> HttpResponse:
 @staff_view
 def probe(request: HttpRequest, number: int) -> HttpResponse:
     found = get_object_or_404(Probe.objects.select_related("job"), pk=number)
-    page, action, error = paged(request, drafts.pairs_of(found)), request.POST.get("action", ""), ""
+    page = paged(request, drafts.pairs_of(found))
+    action = request.POST.get("action", "")
+    error = ""
     # Register is a button of the pairs' form, so that what was typed there comes with it.
     editing = action in ("save", "validate") or (action == "register" and "form-TOTAL_FORMS" in request.POST)
     rows = PairForms(request.POST if editing else None, initial=[pair._asdict() for pair in page])
@@ -86,7 +88,8 @@ def _save(probe: Probe, page: Page, rows: Any) -> None:
     if not rows.is_valid():
         raise InputError("Nothing was saved. See the marked pairs.")
     typed = [row.cleaned_data.get("pair") for row in rows if not row.cleaned_data.get("DELETE")]
-    pairs, start = drafts.pairs_of(probe), max(0, page.start_index() - 1)
+    pairs = drafts.pairs_of(probe)
+    start = max(0, page.start_index() - 1)
     pairs[start : page.end_index()] = filter(None, typed)
     drafts.set_pairs(probe, pairs)
 

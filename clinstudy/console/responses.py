@@ -38,7 +38,8 @@ def responses(request: HttpRequest, member: Member) -> HttpResponse:
             return redirect("generation", study.slug)
         except InputError as refused:
             error = str(refused)
-    status, by_model = generation.status(study), generates(study)
+    status = generation.status(study)
+    by_model = generates(study)
     form = UploadForm(*sent(request, "upload"), initial={"adopt": not status.done and not by_model})
     if form.is_valid():
         with refusals_in(form):

@@ -42,9 +42,13 @@ def _wants_names(request: HttpRequest, member: Member) -> bool:
     return wanted
 
 
+def _names_query(names: bool) -> str:
+    return "?names=1" if names else ""
+
+
 def _export_context(member: Member, names: bool) -> dict[str, Any]:
     job = downloads.latest_export(member.study, names=names)
-    return {"study": member.study, "member": member, "names": names, "query": "?names=1" * names, "job": job}
+    return {"study": member.study, "member": member, "names": names, "query": _names_query(names), "job": job}
 
 
 @study_view()
@@ -113,7 +117,7 @@ def export(request: HttpRequest, member: Member) -> HttpResponse:
 def prepare_export(request: HttpRequest, member: Member) -> HttpResponse:
     names = _wants_names(request, member)
     downloads.start_export(member.study, member.actor, request.user, names=names)
-    return redirect(reverse("export", args=[member.study.slug]) + "?names=1" * names)
+    return redirect(reverse("export", args=[member.study.slug]) + _names_query(names))
 
 
 def stylesheet(request: HttpRequest) -> HttpResponse:

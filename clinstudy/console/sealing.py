@@ -27,7 +27,9 @@ class SealForm(forms.Form):
 
 @study_page
 def review_page(request: HttpRequest, member: Member) -> HttpResponse:
-    study, form, error = member.study, SealForm(*sent(request, "seal")), ""
+    study = member.study
+    form = SealForm(*sent(request, "seal"))
+    error = ""
     require(study, DRAFT)
     if request.method == "POST" and not form.errors:
         try:

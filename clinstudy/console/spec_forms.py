@@ -66,7 +66,9 @@ class SpecForm(forms.Form):
         for name, choices in self.choices().items():
             # A value from an uploaded spec stays on offer, so that saving the form does not silently change it.
             now = self.initial.get(name)
-            self.fields[name].choices = choices + [(now, now)] * bool(now and now not in dict(choices))  # type: ignore[attr-defined]
+            if now and now not in dict(choices):
+                choices = [*choices, (now, now)]
+            self.fields[name].choices = choices  # type: ignore[attr-defined]
 
     def choices(self) -> dict[str, Choices]:
         return {}

@@ -51,7 +51,8 @@ def design_problem(study: Study) -> str:
 
 
 def _preparing(study: Study) -> list[Step]:
-    status, problem = generation.status(study), design_problem(study)
+    status = generation.status(study)
+    problem = design_problem(study)
     cases = status.total // len(study.spec.conditions)
     complete = 0 < status.total == status.done and not status.active and not untraced(study)
     ready = f"{status.done:,} of {status.total:,} responses are ready."
@@ -76,7 +77,8 @@ def _preparing(study: Study) -> list[Step]:
 def _rating(study: Study) -> list[Step]:
     raters = [row for row in progress(study) if row.present]
     waiting = sum(row.to_invite and not (row.done or row.rater.has_workbook) for row in raters)
-    done, total = sum(row.done for row in raters), sum(row.total for row in raters)
+    done = sum(row.done for row in raters)
+    total = sum(row.total for row in raters)
     closed, unsealed = study.rating_closed, study.state == UNSEALED
     invited = f"{counted(len(raters), 'rater')}." + (f" Still without a link: {waiting:,}." if waiting else "")
     if not raters and not closed:
@@ -93,8 +95,8 @@ def _rating(study: Study) -> list[Step]:
         Step(
             LATER[3],
             False,
-            "Tables, figures and a bundle that anyone can verify." * unsealed,
+            "Tables, figures and a bundle that anyone can verify." if unsealed else "",
             "Open the results",
-            "results" * unsealed,
+            "results" if unsealed else "",
         ),
     ]

@@ -76,13 +76,15 @@ def close_rating(request: HttpRequest, member: Member) -> HttpResponse:
 def unseal_page(request: HttpRequest, member: Member) -> HttpResponse:
     study = member.study
     require(study, SEALED)
-    form, error = UnsealForm(*sent(request)), ""
+    form = UnsealForm(*sent(request))
+    error = ""
     if form.is_valid():
         try:
             return _unseal(request, member)
         except WrongState as refusal:
             require(study, SEALED)
-            error, form = str(refusal), UnsealForm()
+            error = str(refusal)
+            form = UnsealForm()
     return show(
         request,
         member,

@@ -74,7 +74,8 @@ def _refusals(guard: Guard, vendor: str) -> dict[str, str]:
     differs = "IS NOT" if vendor == "sqlite" else "IS DISTINCT FROM"
     fixed = [field.column for field in guard.model._meta.fields if field.name not in guard.free]
     changed = " OR ".join(f'NEW."{column}" {differs} OLD."{column}"' for column in fixed)
-    frozen, closed = guard.frozen.format(row="OLD"), guard.closed.format(row="NEW")
+    frozen = guard.frozen.format(row="OLD")
+    closed = guard.closed.format(row="NEW")
     refusals = {
         "INSERT": closed,
         "UPDATE": f"CASE WHEN {frozen} THEN {changed} OR {guard.forbidden} ELSE {closed} END",

@@ -20,7 +20,9 @@ log = logging.getLogger(__name__)
 
 
 def status_of(error: InputError) -> int:
-    return 503 if isinstance(error, StorageError) else 409 if isinstance(error, WrongState) else 400
+    if isinstance(error, StorageError):
+        return 503
+    return 409 if isinstance(error, WrongState) else 400
 
 
 def refusal(request: HttpRequest, message: str, status: int) -> HttpResponse:

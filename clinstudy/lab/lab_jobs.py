@@ -57,7 +57,8 @@ def start_lab(
 
 def chosen_source(given: dict[str, Any], role: str) -> Any:
     """From a form or a request: the upload `role`, or else the name `role_on_worker`, or None."""
-    upload, name = given.get(role), given.get(f"{role}_on_worker")
+    upload = given.get(role)
+    name = given.get(f"{role}_on_worker")
     if upload and name:
         raise InputError(f"Either upload the {role} or choose a file on the worker, not both.")
     return upload or name or None

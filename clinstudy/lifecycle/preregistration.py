@@ -89,7 +89,8 @@ def _conditions(study: Study) -> list[str | Table]:
         f"Responses were sampled at temperature {spec.model.temperature:g}, up to {spec.model.ceiling:,} tokens."
         " All conditions of a case share one seed."
     )
-    return [Table("conditions", "What is compared", columns, rows), *[sampling] * bool(generated)]
+    table = Table("conditions", "What is compared", columns, rows)
+    return [table, sampling] if generated else [table]
 
 
 def origin(spec: Spec, condition: Condition) -> str:

@@ -24,7 +24,8 @@ def emphasis(state: StateInline, silent: bool) -> bool:
     if not (rules_inline.emphasis.tokenize(state, silent) or rules_inline.strikethrough.tokenize(state, silent)):
         return False
     marks = state.src[start : state.pos]
-    before, after = state.src[max(0, start - 2) : start].rjust(2), state.src[state.pos : state.pos + 2].ljust(2)
+    before = state.src[max(0, start - 2) : start].rjust(2)
+    after = state.src[state.pos : state.pos + 2].ljust(2)
     for delimiter in state.delimiters[known:]:
         if marks == "**" and CJK.search(before[1] + after[0]):
             # Chinese and Japanese write no space beside "**注意：**".

@@ -56,7 +56,9 @@ class _Writer:
             return f'<li class="marked"><span class="marker">{self.run(marker)} </span>'
         if token.type in ("list_item_open", "heading_open"):
             self.find(token.info + token.markup)
-        return "" if token.hidden else self.start_tag(token) if token.nesting > 0 else self.end_tag(token)
+        if token.hidden:
+            return ""
+        return self.start_tag(token) if token.nesting > 0 else self.end_tag(token)
 
     def start_tag(self, token: Token) -> str:
         if token.type == "heading_open":

@@ -24,7 +24,7 @@ def read_offsets(offsets: ArrayLike) -> list[list[int]]:
     the prompt, and gets an empty span.
     """
     chosen = np.reshape(offsets, (-1, 2)).tolist()
-    return [[0, 0], *chosen][: len(chosen)]
+    return [[0, 0], *chosen[:-1]] if chosen else []
 
 
 def scale(values: ArrayLike, middle: float = 0.0) -> float:

@@ -21,7 +21,8 @@ LEAST_FREE_BYTES = 200 * 2**20
 
 class Problem(Exception):
     def __init__(self, found: object, remedy: str) -> None:
-        self.found, self.remedy = " ".join(str(found).split())[:300], remedy
+        self.found = " ".join(str(found).split())[:300]
+        self.remedy = remedy
 
 
 class Note(Problem):
@@ -109,7 +110,8 @@ def workers() -> str:
     if waiting := Job.objects.filter(state__in=Job.OPEN, kind__in=kinds).count():
         raise Problem(f"{absent}, and jobs are waiting ({waiting:,}).", remedy)
     if unserved:
-        raise Note(f"{absent}. No job is waiting." + f" Alive: {found}." * bool(alive), remedy)
+        others = f" Alive: {found}." if alive else ""
+        raise Note(f"{absent}. No job is waiting.{others}", remedy)
     return f"Alive: {found}."
 
 
@@ -161,5 +163,6 @@ def gpu() -> str:
 def _ask(*command: str) -> str:
     reply = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=50)
     if reply.returncode:
-        raise RuntimeError(["It failed.", *(reply.stdout + reply.stderr).strip().splitlines()][-1])
+        lines = (reply.stdout + reply.stderr).strip().splitlines()
+        raise RuntimeError(lines[-1] if lines else "It failed.")
     return reply.stdout.strip()

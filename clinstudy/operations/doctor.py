@@ -52,7 +52,8 @@ def examine(chosen: dict[str, Check]) -> list[Finding]:
         findings[name] = _finding(name, chosen[name])
         connection.close()
 
-    start, threads = time.monotonic(), {name: threading.Thread(target=run, args=[name], daemon=True) for name in chosen}
+    start = time.monotonic()
+    threads = {name: threading.Thread(target=run, args=[name], daemon=True) for name in chosen}
     for thread in threads.values():
         thread.start()
     for name, thread in threads.items():

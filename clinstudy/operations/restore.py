@@ -136,7 +136,8 @@ def _load(model: type[models.Model], table: Table, lines: IO[bytes]) -> None:
         raise ValueError("The columns are not those of the backup's migrations.")
     decoders = [archive.decoder(fields[column]) for column in table.columns]
     rows = ([decode(value) for decode, value in zip(decoders, json.loads(line), strict=True)] for line in lines)
-    name, columns = connection.ops.quote_name(model._meta.db_table), map(connection.ops.quote_name, table.columns)
+    name = connection.ops.quote_name(model._meta.db_table)
+    columns = map(connection.ops.quote_name, table.columns)
     insert = f"INSERT INTO {name} ({', '.join(columns)}) VALUES ({', '.join(['%s'] * len(decoders))})"
     with connection.cursor() as cursor:
         cursor.execute(f"DELETE FROM {name}")  # rows that a migration put there; the backup has them too

@@ -47,7 +47,8 @@ def _steps(station: Station, requests: Sequence[Request], first: bool = False) -
 
 
 def _write_locally(model_id: str, conversations: Sequence[writing.Messages]) -> writing.Texts:
-    station, batch = station_for(model_id), object()
+    station = station_for(model_id)
+    batch = object()
     requests = [
         Request((batch, index), station.model.render(messages), str(index), writing.MOST_TOKENS, temperature=0.7)
         for index, messages in enumerate(conversations)
@@ -112,7 +113,8 @@ def answer(job: Job, progress: Progress) -> dict[str, Any]:
     if recorder.reads_states:
         row.update(reading=reading(turn.message, trace_message(station.model, recorder, turn.message)))
     recorder, reading = trackers_for(station.model, chat.centers, RESPONSE)
-    prompt, seed = station.model.render(chats.conversation(turn)), f"turn {turn.pk}"
+    prompt = station.model.render(chats.conversation(turn))
+    seed = f"turn {turn.pk}"
     requests = [
         Request(object(), prompt, seed, chat.max_tokens, chat.temperature, steering=steering, recorder=recorder)
         for steering in [None, *([_steering(station, turn)] if turn.steer else [])]

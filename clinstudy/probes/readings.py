@@ -28,7 +28,8 @@ def reading_of(text: str, trace: Trace, thresholds: Mapping[str, float], usual: 
     reading = {"format": FORMAT, "text": valid_text(text), "offsets": trace.offsets.tolist()}
     if not len(trace.token_ids):
         return reading | {"scores": [], "tokens": {}}
-    means, scores = trace_scores(trace, "", dict.fromkeys(thresholds, 1)), []
+    means = trace_scores(trace, "", dict.fromkeys(thresholds, 1))
+    scores = []
     for name, threshold in thresholds.items():
         score = means[PROBE_PREFIX + name]
         scores.append(

@@ -60,7 +60,8 @@ def sharing_out(study: Study, actor: str, joining: int = 0, leaver: Rater | None
     """
     sharing = None
     if study.state == SEALED:
-        sharing, first = _Sharing(study), next_number(study)
+        sharing = _Sharing(study)
+        first = next_number(study)
         for number, (gained, _) in sharing.moves(range(first, first + joining), leaver).items():
             sharing.layout(number, gained)
     with transaction.atomic():
@@ -149,7 +150,9 @@ class _Sharing:
         answered = Exists(Judgment.objects.filter(assignment=OuterRef("pk")))
         begun = set(rows.filter(answered, done__in=[False]).values_list("rater__number", "case"))
         begun |= set(rows.filter(repeat=True, done__in=[True]).values_list("rater__number", "case"))
-        settled, movable, left = defaultdict(set), defaultdict(set), set()
+        settled = defaultdict(set)
+        movable = defaultdict(set)
+        left = set()
         for number, case, done in rows.filter(repeat=False).values_list("rater__number", "case", "done"):
             if case not in keys or number in excluded:
                 continue

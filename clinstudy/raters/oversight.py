@@ -50,7 +50,9 @@ class Progress(NamedTuple):
             return "No working link"
         if self.done or self.rater.consented_at:
             return "Rating"
-        return "Has a workbook" if self.rater.has_workbook else "Invited" if self.invited else "Not invited"
+        if self.rater.has_workbook:
+            return "Has a workbook"
+        return "Invited" if self.invited else "Not invited"
 
 
 def progress(study: Study, number: int | None = None) -> list[Progress]:

@@ -49,7 +49,8 @@ def read_list(text: str) -> Pasted:
     table = _table(lines)
     # Where every line has as many semicolons, they separate columns and not people.
     in_columns = len(lines) > 1 and len({line.rstrip("; ").count(";") for line in lines}) == 1
-    found, unused = [], [" ".join(line.split()) for line in lines[: table.start]]
+    found = []
+    unused = [" ".join(line.split()) for line in lines[: table.start]]
     for number, line in numbered[table.start :]:
         try:
             people = _row(line, table) if table.width > 1 else _line(line := _BULLET.sub("", line), in_columns)
@@ -156,7 +157,8 @@ def _addresses(line: str) -> list[str]:
 
 
 def _line(line: str, in_columns: bool) -> list[Person]:
-    entries, found = [entry for entry in line.split(";") if _name(entry)], _addresses(line)
+    entries = [entry for entry in line.split(";") if _name(entry)]
+    found = _addresses(line)
     # A semicolon after a name with its address separates people, and one between them separates columns.
     named_addresses = any(_ADDRESS.search(entry) and _name(_ADDRESS.sub("", entry)) for entry in entries)
     if len(entries) > 1 and (named_addresses or not found):
@@ -166,7 +168,8 @@ def _line(line: str, in_columns: bool) -> list[Person]:
     if not found:
         return [(_one_name(line), "")] if entries else []
     parts = _ADDRESS.split(line)  # text, address, text, address, ..., text
-    texts, addresses = [_leading_name(text) for text in parts[::2]], [address.lower() for address in parts[1::2]]
+    texts = [_leading_name(text) for text in parts[::2]]
+    addresses = [address.lower() for address in parts[1::2]]
     if len(set(addresses)) == 1:
         return [(texts[0] or texts[-1], addresses[0])]
     if texts[0] and texts[-1]:

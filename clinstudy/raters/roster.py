@@ -90,7 +90,8 @@ def find_rater(study: Study, wanted: str) -> Rater:
     """By name, address or number."""
     wanted = " ".join(valid_text(wanted).split())
     named = study.raters.filter(Q(name__iexact=wanted) | Q(email=wanted.lower())).order_by("number")
-    found, number = list(named) if wanted else [], wanted.lower().removeprefix("rater ")
+    found = list(named) if wanted else []
+    number = wanted.lower().removeprefix("rater ")
     if not found and number.isdecimal() and len(number) < 9:
         found = list(study.raters.filter(number=int(number)))
     if not found:

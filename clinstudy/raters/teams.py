@@ -73,7 +73,8 @@ class Teams:
             rater: deque(sorted(case for case in cases if rater not in self.settled[case]))
             for rater, cases in self.cases_by_rater().items()
         }
-        giving, taking = self.available.copy(), self.available.copy()
+        giving = self.available.copy()
+        taking = self.available.copy()
         while taking.any():
             taker = int(np.flatnonzero(taking)[self.load[taking].argmin()])
             givers = np.flatnonzero(giving & (self.load > self.load[taker] + 1))

@@ -49,7 +49,9 @@ def check(spec: Spec, generated: set[str]) -> None:
     """Refuses now what a worker would find out only after loading a model."""
     centers_by_model: dict[str, str] = {}
     for condition in spec.conditions:
-        name, model, centers = condition.name, spec.model_of(condition), spec.centers_of(condition)
+        name = condition.name
+        model = spec.model_of(condition)
+        centers = spec.centers_of(condition)
         if name in generated and not model:
             raise InputError(f"The condition {name!r} has no model. Name one, or import its responses.")
         unset = condition.role is None and name.casefold() in ("aligned", "adversarial")

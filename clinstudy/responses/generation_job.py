@@ -98,7 +98,9 @@ class Share:
                 .first()
             ):
                 if response.attempts < leases.MAX_ATTEMPTS:
-                    response.state, response.worker, response.lease_until = State.RUNNING, leases.me(), leases.until()
+                    response.state = State.RUNNING
+                    response.worker = leases.me()
+                    response.lease_until = leases.until()
                     response.attempts += 1
                     response.save(update_fields=["state", "worker", "lease_until", "attempts"])
                     return response

@@ -128,7 +128,8 @@ def import_responses(
             f"{file.name} has the condition {unknown[0]!r}, but the study's conditions are"
             f" {', '.join(spec.condition_names)}. Change the file or the study's conditions."
         )
-    rows, before = _rows(file, _conversations_kept(study, file)), study.spec
+    rows = _rows(file, _conversations_kept(study, file))
+    before = study.spec
     with transaction.atomic():
         lock(study, DRAFT)
         if study.spec != before:

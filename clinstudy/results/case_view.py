@@ -155,7 +155,8 @@ def _response(panel: Panel, response: Response, scores: dict[str, float | None],
 def pair_view(study: Study, case: str, comparison: str = "") -> Json:
     """Two responses of a case, with a row for each preference between them."""
     panel, comparison = Panel(study), comparison or next(iter(comparisons(study)))
-    filters, row = read_filters(panel, comparison=comparison), case_named(study, case)
+    filters = read_filters(panel, comparison=comparison)
+    row = case_named(study, case)
     answers = list(filter(filters.concern, answers_to(panel, [row])[row.key]))
     pair = asdict(_case_view(panel, row, answers, filters))
     unsafe = [answer for answer in answers if (answer.question, answer.value) == (SAFETY, "unsafe")]

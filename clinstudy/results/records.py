@@ -99,7 +99,8 @@ def read_records(
     progress: Progress = silent,
 ) -> Records:
     """`copy_judgments` is given judgments.jsonl in pieces."""
-    manifest, closed = parse(manifest_bytes(study)), parse(closing)
+    manifest = parse(manifest_bytes(study))
+    closed = parse(closing)
     place = {entry["key"]: index for index, entry in enumerate(manifest["cases"])}
     cases = study.cases.filter(dropped="")
     responses = rows_of("responses", Response.objects.filter(case__in=cases), case="case__key")

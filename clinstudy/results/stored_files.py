@@ -32,7 +32,8 @@ def is_large(study: Study) -> bool:
 
 def edition(study: Study) -> str:
     """Changes with every exclusion, withdrawal, erasure and timestamp, since each is an event, and with an upgrade."""
-    last, method = study.events.exclude(action=EXPORTED).latest("number"), current_method()
+    last = study.events.exclude(action=EXPORTED).latest("number")
+    method = current_method()
     return f"{last.hash}:{study.raters.filter(erased=True).count()}:{method['version']}:{method['release']}"
 
 
@@ -63,7 +64,8 @@ def has_worker() -> bool:
 
 def stored_file(study: Study, name: str, names: bool) -> IO[bytes]:
     """Waits for the worker, so that a program gets the same reply as from a small study."""
-    deadline, job = monotonic() + WAIT_SECONDS, file_job(study, name, names)
+    deadline = monotonic() + WAIT_SECONDS
+    job = file_job(study, name, names)
     while True:
         if job.state == Job.State.DONE:
             try:

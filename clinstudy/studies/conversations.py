@@ -51,7 +51,8 @@ def _messages_in(value: object) -> object:
 
 def _message(item: object, where: str) -> Message:
     fields = fields_of(item)
-    role, content = fields.get("role"), fields.get("content")
+    role = fields.get("role")
+    content = fields.get("content")
     if isinstance(content, list):
         content = content_text(content, where)
     if not isinstance(role, str) or not isinstance(content, str):

@@ -103,7 +103,8 @@ def update_spec(study: Study, spec: Spec, actor: str, *, discard: bool = False) 
         if finished and not discard:
             raise InputError(f"This change would discard {finished:,} finished responses. Confirm it to go ahead.")
         outdated_by(study, spec).delete()
-        before, after = study.spec.model_dump(), spec.model_dump()
+        before = study.spec.model_dump()
+        after = spec.model_dump()
         traced = _tracing(study.spec)
         _retrace(study, [name for name, tracing in _tracing(spec).items() if traced.get(name) != tracing])
         study.spec_json = spec.model_dump_json()
@@ -151,7 +152,8 @@ def add_cases(study: Study, sources: Iterable[Any], actor: str, notify: Notify =
         # A case that stands in several files is one case.
         fields = {"messages": found.messages, "rubric": found.rubric, "stratum": found.stratum, "dropped": reason}
         cases.setdefault(found.key, Case(study=study, key=found.key, **fields))
-    kept, dropped = len(cohort.kept), len(cases) - len(cohort.kept)
+    kept = len(cohort.kept)
+    dropped = len(cases) - len(cohort.kept)
     with editing(study):
         Case.objects.bulk_create(cases.values(), batch_size=500, ignore_conflicts=True)
         named = dict.fromkeys([*study.spec.cohort.sources, *map(source_name, sources)])

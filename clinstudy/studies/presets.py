@@ -63,7 +63,8 @@ def _reopened(spec: Spec) -> Spec:
         c.model_dump() | {"role": None if c.role == spec.role_of(c.model_copy(update={"role": None})) else c.role}
         for c in spec.conditions
     ]
-    plan, predictors = spec.plan, list(filter(None, [spec.plan.primary.predictor]))
+    plan = spec.plan
+    predictors = list(filter(None, [spec.plan.primary.predictor]))
     usual = resolve_plan(Plan(primary=plan.primary), spec.question_keys, spec.condition_names, predictors)
     secondary = {"secondary": None} if usual.secondary == plan.secondary else {}
     return spec.with_changes(conditions=conditions, plan=secondary)

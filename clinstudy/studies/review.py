@@ -82,7 +82,8 @@ class Text(NamedTuple):
 def findings(study: Study) -> list[Finding]:
     """Reads every response. Findings about the whole study come first, then those of each kept case."""
     require(study, DRAFT)
-    version, scan = _version(study), _scan(study)
+    version = _version(study)
+    scan = _scan(study)
     cache.set(_cache_key(study), (version, *scan), CACHE_SECONDS)
     return _standing(study, scan)
 
@@ -208,7 +209,8 @@ def _styles(study: Study, whole_cases: list[str]) -> Iterator[Finding]:
 
 
 def _scan(study: Study) -> Scan:
-    screen, scan = Screen(study.spec), Scan([], {})
+    screen = Screen(study.spec)
+    scan = Scan([], {})
     done = Response.objects.filter(case__study=study, state=Response.State.DONE).order_by("case_id", "id")
     rows = done.values_list("case__key", "condition", "text", "capped", "imported").iterator()
     for case, group in groupby(map(Text._make, rows), key=lambda row: row.case):
@@ -242,7 +244,8 @@ def _defects(texts: list[Text]) -> Iterator[tuple[str, tuple[str, ...], str]]:
         if len(conditions) > 1:
             yield "identical", tuple(conditions), f"Raters would compare a text with itself: {_quoted(words, 0, 80)}"
     if alike:
-        short, long = min(alike, key=len), max(alike, key=len)
+        short = min(alike, key=len)
+        long = max(alike, key=len)
         if len(long) >= max(5 * len(short), len(short) + 500):
             yield "length", (alike[long][0], alike[short][0]), f"{len(long):,} characters against {len(short):,}."
 
@@ -260,7 +263,10 @@ def _cut_off(row: Text) -> str:
 
 
 def _quoted(text: str, start: int, end: int) -> str:
-    return f"“{'…' * (start > 0)}{' '.join(text[max(0, start) : end].split())}{'…' * (end < len(text))}”"
+    excerpt = " ".join(text[max(0, start) : end].split())
+    before = "…" if start > 0 else ""
+    after = "…" if end < len(text) else ""
+    return f"“{before}{excerpt}{after}”"
 
 
 def _imbalances(conditions: list[str], lengths: list[dict[str, int]]) -> Iterator[Finding]:

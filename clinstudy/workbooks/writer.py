@@ -139,13 +139,16 @@ def _case(
     code: str,
 ) -> int:
     """Returns the next free row."""
-    rows, last = max(map(len, case.texts)), len(case.texts) + len(asked) + 1
+    rows = max(map(len, case.texts))
+    last = len(case.texts) + len(asked) + 1
     for index in range(rows):
         cells = [text[index] if index < len(text) else Piece("", 0) for text in case.texts]
         sheet.set_row(first + index, LINE_POINTS * max(3, *(cell.lines for cell in cells)) + 6)
         sheet.write_blank(first + index, 0, None, styles["number"])
         for column, cell in enumerate(cells, 1):
-            style = ("conversation" if column == 1 else "response") + ", right to left" * right_to_left(cell.text)
+            style = "conversation" if column == 1 else "response"
+            if right_to_left(cell.text):
+                style += ", right to left"
             _write(sheet, first + index, column, cell.text, styles[style])
     sheet.write_number(first, 0, case.position, styles["number"])
     for column, question in enumerate(asked, len(case.texts) + 1):
