@@ -15,7 +15,8 @@ def canonical(value: Any) -> bytes:
     try:
         return _encode(_ordinary(value))
     except UnicodeError:
-        return rfc8785.dumps(value)  # for its refusal of half a surrogate pair
+        # The text holds half of a surrogate pair. rfc8785 raises the proper error for that.
+        return rfc8785.dumps(value)
 
 
 def _ordinary(value: Any) -> Any:

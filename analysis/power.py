@@ -68,7 +68,8 @@ def design_for(expected: Expectation) -> Design:
     density = np.exp(-(size**2) / 2)
 
     def agreement(correlation: float) -> float:
-        link = min(correlation * math.sqrt(expected.shared), 1 - 1e-12)  # of the gap with a rater's impression
+        # The correlation between the gap in scores and one rater's impression of the pair.
+        link = min(correlation * math.sqrt(expected.shared), 1 - 1e-12)
         return float(np.average(ndtr(size * link / math.sqrt(1 - link**2)), weights=density))
 
     if agreement(1) < expected.agreement:

@@ -76,7 +76,8 @@ def _report_names(results: dict[str, Any]) -> set[str]:
 
 
 def _move_in(stage: Path, folder: Path, outdated: set[str]) -> None:
-    # The results go first: they say whose the folder is, so a second try can follow a kill in between.
+    # The results file is moved first, because it marks the folder as ours. If the process is killed half way, a second
+    # run can then replace what is there.
     written = sorted((path for path in stage.rglob("*") if path.is_file()), key=lambda path: path.name != RESULTS)
     moves = {path: folder / path.relative_to(stage) for path in written}
     for source, target in moves.items():

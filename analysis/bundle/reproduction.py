@@ -124,7 +124,8 @@ def _changed_fields(stored: Row, recomputed: Row, place: Place, history: History
             yield Change("added", inner, None, recomputed[key])
         elif key in recomputed:
             yield from _changes(stored[key], recomputed[key], inner, history)
-        elif stored[key] not in (None, [], {}):  # an empty section claims nothing, so it may be dropped
+        # An empty section holds no result, so its absence from the recomputed results is not a change.
+        elif stored[key] not in (None, [], {}):
             yield Change("removed", inner, stored[key], None)
 
 
@@ -157,7 +158,7 @@ def _labels(stored: list[Row], recomputed: list[Row], place: Place, history: His
     labels = [label for label in history.labels if all(any(label in row for row in rows) for rows in sides)]
     if labels or len(stored) == len(recomputed):
         return labels
-    # Order cannot say which row came or went, but its words may.
+    # A row was added or removed, so rows cannot be paired by position. Pair them by their prose fields instead.
     return [key for key in sides[-1][0] if history.is_wording(f"{place.name}.{key}")]
 
 

@@ -19,7 +19,8 @@ WRITTEN = (
 ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
 )
-# pdfLaTeX stops at a character that it lacks, and the other engines drop it. Its code keeps two names apart.
+# pdfLaTeX stops at a character that its fonts lack, and other engines drop it. This macro prints the character's code
+# instead, so that two different names never look the same.
 UNICODE_MACRO = (
     "% Other scripts need XeLaTeX or LuaLaTeX and a main font that has them, or else show as codes.\n"
     r"\providecommand{\UnicodeChar}[2]{\ifdefined\Umathcode\iffontchar\font`#1#1\else{[U+#2]}\fi"

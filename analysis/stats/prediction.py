@@ -41,7 +41,7 @@ def in_stratum(votes: Votes, gap: NDArray, stratum: str) -> tuple[NDArray[np.boo
     size = np.abs(gap)
     decided = size[(size > 0) & (votes.vote != 0)]
     threshold = float(np.quantile(decided, STRATA[stratum])) if len(decided) else None
-    # The whole set has no threshold: it also keeps ties whose gaps are below every decided one.
+    # ALL applies no threshold, so it also keeps ties whose gaps are smaller than every decided judgment's.
     return size > (0 if stratum == ALL or threshold is None else threshold * (1 - ROUNDING)), threshold
 
 

@@ -25,7 +25,8 @@ class NumberReader:
             known = self._delimiter == ";" or column in self._with_decimal_commas
             value = parse_number(text, self._where(line, column), decimal_comma=known) if text else None
         elif text[-4:-3] != "." and column in self._with_decimal_points:
-            return value  # it shows nothing new, like most numbers
+            # The common case: this column is known to use decimal points, so there is nothing more to note.
+            return value
         if value is not None:
             self._note_marks(text, line, column)
         return value
@@ -38,7 +39,7 @@ class NumberReader:
             return
         mark = "." if point > comma else ","
         if text[-4:-3] == mark and EITHER_WAY.fullmatch(text):
-            # In a workbook or JSON, 1.234 is a number's own spelling, and no person's.
+            # In a workbook or JSON, a program wrote 1.234, so the point is certainly a decimal point.
             if self._delimiter or mark == ",":
                 self._doubtful[mark].setdefault(column, (text, line))
         elif (mark == ".") == (text.count(mark) == 1):  # a mark that repeats separates thousands

@@ -42,7 +42,8 @@ class Table:
         width = len(header)
         while not header[width - 1].strip():
             width -= 1
-        # Each row gains one empty cell, at -1. It stands for absent columns, and makes `pick` give a tuple always.
+        # An empty cell is added to each row, and absent columns read it at index -1. The last -1 makes `pick` return a
+        # tuple even for one column.
         pick = itemgetter(*(self._positions.get(column, -1) for column in self.columns), -1)
         verbatim = [index for index, column in enumerate(self.columns) if column in self._wanted.verbatim]
         for number, cells in self._grid.rows:

@@ -78,7 +78,8 @@ def set_email(user: User, email: str) -> None:
             User.objects.filter(pk=user.pk).update(email=email, username=sha256(email))
             EmailAddress.objects.filter(user=user).delete()
             EmailAddress.objects.create(user=user, email=email, primary=True)
-            SocialAccount.objects.filter(user=user).delete()  # it vouched for the old address
+            # Single sign-on confirmed the old address only, so it is unlinked.
+            SocialAccount.objects.filter(user=user).delete()
     except IntegrityError as error:
         raise taken from error
     user.refresh_from_db()

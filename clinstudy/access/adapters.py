@@ -23,7 +23,8 @@ class AccountAdapter(DefaultAccountAdapter):
         return False
 
     def add_message(self, request: HttpRequest, level: int, message_template: str = "", *args: Any, **kw: Any) -> None:
-        if message_template != "account/messages/logged_in.txt":  # the next page shows as much
+        # "Signed in" needs no message: the next page makes it plain.
+        if message_template != "account/messages/logged_in.txt":
             super().add_message(request, level, message_template, *args, **kw)
 
     def send_password_reset_mail(self, user: User, email: str, context: dict[str, Any]) -> None:

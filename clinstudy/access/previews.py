@@ -27,7 +27,8 @@ def preview_texts(case: Case, *, hidden: bool) -> dict[str, str]:
     texts = dict(case.responses.filter(state=Response.State.DONE).values_list("condition", "text"))
     order = case.study.spec.condition_names
     if hidden and len(texts) < len(order):
-        return {}  # other pages say which conditions are missing, and so which these are
+        # Other pages name the conditions that are missing, so showing the rest would reveal their conditions.
+        return {}
     if hidden:
         order.sort(key=lambda name: sha256(texts[name]))
     return {name: texts[name] for name in order if name in texts}

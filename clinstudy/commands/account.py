@@ -52,7 +52,8 @@ def invite(args: Namespace) -> None:
     if args.role and not args.study:
         raise InputError("A role belongs to a study. Name it with --study.")
     study = find(args.study) if args.study else None
-    accounts.first_admin()  # takes up a study with no member before anyone else joins it
+    # Gives any study without members to the first admin, before the invited person can join it.
+    accounts.first_admin()
     role = (args.role or Member.Role.ADMIN) if study else ""
     invited = invitations.invite(args.email, audit.COMMAND_LINE, study, role, send=args.send)
     if args.send:

@@ -33,7 +33,8 @@ def follow(job: Job, supervisor: Supervisor, progress: Progress) -> None:
             status = generation.status(job.study)
             progress(KINDS[job.kind].title, status.done + status.failed, status.total)
         elif job.step:
-            if step and step != job.step:  # It ended between two looks.
+            # The previous step ended since the last poll, so show it as complete.
+            if step and step != job.step:
                 progress(step, total, total)
             progress(job.step, job.done, job.total)
         if job.state not in Job.OPEN:

@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
 
     @worker_ready.connect(weak=False)
     def begin(**_: object) -> None:
-        # The job in hand may take hours, so it is given back. The database has all that is finished.
+        # A job may take hours, so on a signal it is returned to the queue. Its finished parts are already saved.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: threading.Thread(target=_leave, args=[0]).start())
         for target in (work_forever, beat_forever):

@@ -128,7 +128,8 @@ def run_lab(job: Job, progress: Progress) -> dict[str, Any]:
         preset = QUICK if job.params["quick"] else LabSettings()
         fit = replace(preset.fit, diagnoses=inputs.get("diagnoses"))
         options = replace(preset, fit=fit, answer_by="name" if job.params.get("by_name") else "letter")
-        # With an engine of its own: a chat, which steps the station's, would take the experiment's results.
+        # The experiment gets the model and makes its own engine. If it shared the station's, a chat running meanwhile
+        # would collect the experiment's outputs.
         lab.run_lab(job.params["experiment"], station.model, inputs["notes"], out, settings=options, progress=report)
         shutil.rmtree(out / "cache", ignore_errors=True)
         with open(shutil.make_archive(str(out), "zip", out), "rb") as archive:

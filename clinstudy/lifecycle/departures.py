@@ -33,7 +33,8 @@ def withdraw(rater: Rater, actor: str) -> None:
             exclude(rater, WITHDRAWAL, actor)
         refill(study, actor)
     if study.state == UNSEALED:
-        # A fault of storage must not undo a withdrawal. What is left is never offered, and goes before the next backup.
+        # `robust`, so that a storage failure cannot undo the withdrawal. Files that it leaves are never offered for
+        # download, and are deleted before the next backup.
         transaction.on_commit(lambda: discard_stored(study), robust=True)
 
 

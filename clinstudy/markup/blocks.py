@@ -140,7 +140,8 @@ def _counts_up(items: list[Token]) -> bool:
 def _are_bullets(tokens: list[Token], places: list[int]) -> bool:
     """Only "*" can be a bullet. "+" and "-" may mean present and absent, and nothing in the text tells for sure."""
     first = places[0]
-    if any(tokens[place + 1].type == "list_item_close" for place in places):  # the sign is all that was said
+    # An item with no text: the sign itself is the content.
+    if any(tokens[place + 1].type == "list_item_close" for place in places):
         return False
     if first >= 2 and tokens[first - 2].type == "list_item_open":  # "1. * cough"
         return False

@@ -105,7 +105,8 @@ def start_validating(probe: Probe, owner: Any) -> Job:
     from generation.probes.folds import make_folds
 
     check_count(len(probe.pairs))
-    make_folds(pairs_of(probe))  # It refuses at once what the worker would refuse later.
+    # Called only for its errors, so that the user sees them now rather than when the job fails.
+    make_folds(pairs_of(probe))
     with transaction.atomic():
         return _start(probe, "probe_fit", owner)
 

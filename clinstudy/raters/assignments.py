@@ -68,7 +68,8 @@ def sharing_out(study: Study, actor: str, joining: int = 0, leaver: Rater | None
         lock(study)
         yield
         if study.state == SEALED:
-            sharing = sharing or _Sharing(Study.objects.get(pk=study.pk))  # sealed a moment ago
+            # With no `sharing` yet, the block above has just sealed the study, so read it afresh.
+            sharing = sharing or _Sharing(Study.objects.get(pk=study.pk))
             sharing.make(sharing.moves(leaver=leaver), actor)
 
 
@@ -135,7 +136,8 @@ class _Sharing:
         if leaver:
             teams.offer(left, max(available), per_case)  # to the heir, who joined last
         teams.fill(per_case)
-        # Nobody else's cases change when an heir takes over, unless the leaver's had already gone to them.
+        # A replacement rater takes the leaver's cases, and loads stay as they are. If those cases had already gone to
+        # others, the replacement has none, so the loads are evened out.
         if even and not (leaver and teams.cases_by_rater()[max(available)]):
             teams.even_out()
         after = teams.cases_by_rater()

@@ -56,7 +56,8 @@ class Teams:
         for case, team in self.teams.items():
             while len(team) > per_case and (spare := sorted(team - self.settled[case])):
                 self._leave(case, max(spare, key=lambda rater: self.load[rater]))
-        # Teams that are partly made leave the least choice, so the others come last, and even the loads out.
+        # Fill the fullest teams first, since they have the fewest raters to choose from. Emptier teams come last, and
+        # can take whoever has the least work.
         for case, team in sorted(self.teams.items(), key=lambda item: -len(item[1])):
             while len(team) < per_case:
                 free = self.available.copy()

@@ -18,7 +18,7 @@ def forget_replaced(rater: Rater, rows: Sequence[Judgment]) -> None:
     comments = [row for row in rows if row.revision > 1 and row.kind in erasable_kinds()]
     if not comments:
         return
-    # A workbook may bring the old text back. The salt is then all that tells it from a new comment.
+    # A returned workbook may still hold the old text. Recognising it by its hash needs the salt, so that is kept.
     has_workbook = Rater.objects.filter(pk=rater.pk, has_workbook=True).exists()
     blank = {"text": ""} if has_workbook else {"text": "", "salt": ""}
     replaced: dict[Key, list[list[str]]] = {}
@@ -30,7 +30,8 @@ def forget_replaced(rater: Rater, rows: Sequence[Judgment]) -> None:
         texts = list(earlier.values_list("text", flat=True))
         earlier.update(**blank)
         replaced.setdefault((row.assignment.position, row.kind, row.item), []).extend(text.split() for text in texts)
-        words_taken_back |= any(text not in row.text for text in texts)  # not so while someone only types on
+        # A rater who only adds to a comment takes nothing back: the new text contains the old.
+        words_taken_back |= any(text not in row.text for text in texts)
     if has_workbook:
         _redact_uploads(rater, replaced)
     if words_taken_back:

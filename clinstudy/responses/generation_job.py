@@ -114,7 +114,7 @@ class Share:
         with editing(self.study):
             # If the lease has passed on, the other worker's copy is the one that counts.
             stored = self._held().filter(pk=attempt.response.pk).update(worker="", **outcome)
-        # Keys are never shared, so the copy that no row names can go.
+        # No two rows share a trace file, so the unused one can be deleted: the old trace if ours was stored, else ours.
         unused = attempt.response.trace_key if stored else outcome.get("trace_key")
         if unused and "trace_key" in outcome:
             files.delete(unused)

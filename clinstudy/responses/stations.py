@@ -86,7 +86,8 @@ class Station:
 
 def station_for(model_id: str) -> Station:
     if model_id not in _loaded:
-        forget()  # Two models may not fit.
+        # Unload the previous model first, since two may not fit in memory.
+        forget()
         _loaded[model_id] = Station(model_id)
     elif model_id in notices.slow_paths:
         notices.LOGGER.warning("%s", notices.slow_paths[model_id])

@@ -64,7 +64,8 @@ def export_zip(study: Study, target: IO[bytes], actor: str, *, names: bool, prog
         with archive.open(entry, "w", force_zip64=True) as member:
             member.writelines(judgments_csv(export.table))
         export.bundle_into(bundle)
-        entry = ZipInfo(BUNDLE, written)  # stored as it is, being dense
+        # The bundle is already compressed, so it is not compressed again.
+        entry = ZipInfo(BUNDLE, written)
         entry.file_size = bundle.tell()
         bundle.seek(0)
         with archive.open(entry, "w") as member:
