@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -12,6 +12,10 @@ from numpy.typing import NDArray
 from analysis.judgments import Judgments
 from analysis.method import HISTORY
 from analysis.plan import DEFAULT_QUESTION, Plan, describe_plan, resolve_plan
+from analysis.questions import Guess, Question, Safety, Tag
+from analysis.questions.results import statistics_by_type
+from analysis.questions.safety import ACCEPTABLE, UNSAFE
+from analysis.ratings import Rating, Ratings
 from analysis.record import Record
 from analysis.report.numbers import counted
 from analysis.stats import conduct, flow, prediction, preference, ranking, reliability
@@ -26,12 +30,17 @@ DESCRIBED = {
 
 
 def analyze(
-    table: Judgments, plan: Plan | Mapping[str, Any] | None = None, record: Record | Mapping[str, Any] | None = None
+    table: Judgments,
+    plan: Plan | Mapping[str, Any] | None = None,
+    record: Record | Mapping[str, Any] | None = None,
+    ratings: Ratings | None = None,
+    asked: Sequence[Question] = (),
 ) -> dict[str, Any]:
     """Every statistic, as plain JSON. The same input gives the same result.
 
     The top-level tables are for the primary question and predictor. A value that is undefined is None, and a `note`
-    beside it or an entry in `notes` says why.
+    beside it or an entry in `notes` says why. `ratings` holds the answers to the questions in `asked` that are not
+    about a pair.
     """
     study = Record.model_validate(record or {})
     given = None if plan is None else Plan.model_validate(plan)
@@ -58,9 +67,8 @@ def analyze(
         "other_questions": [_question(name, votes_on(name), predictor) for name in questions if name != question],
         "sensitivity": _sensitivity(table, plan, question, predictor, included),
         "consistency": conduct.consistency(study),
-        "unsafe": conduct.unsafe_rates(study),
-        "tags": conduct.tag_counts(study),
-        "guesses": conduct.guessing(study, len(conditions)),
+        **statistics_by_type(*_side_answers(study), conditions),
+        **statistics_by_type(asked, ratings or Ratings.of([]), conditions),
         "case_flow": flow.case_flow(table, study),
         "judgment_flow": flow.judgment_flow(table, study),
         "raters": raters,
@@ -68,6 +76,18 @@ def analyze(
         "deviations": flow.deviations(table, study, plan, [tests["primary"], *tests["secondary"]] if plan else []),
     }
     return plain(results)
+
+
+def _side_answers(study: Record) -> tuple[list[Question], Ratings]:
+    """Beside a bare table, a record may list these answers. Their keys are in every result, if only as empty lists."""
+    safety, tag = Safety(), Tag(tags=[])
+    guess = Guess(conditions={each.guessed: each.guessed for each in study.guesses})
+    rows = [
+        Rating(*each[:3], safety.name, UNSAFE if each.unsafe else ACCEPTABLE) for each in study.included(study.safety)
+    ]
+    rows += [Rating(*each[:3], tag.name, each.tag, part=str(n)) for n, each in enumerate(study.included(study.tags))]
+    rows += [Rating(*each[:3], guess.name, each.guessed) for each in study.included(study.guesses)]
+    return [safety, tag, guess], Ratings.of(rows)
 
 
 def results_json(results: Mapping[str, Any]) -> str:

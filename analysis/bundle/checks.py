@@ -14,6 +14,7 @@ from analysis.bundle.compare import differences
 from analysis.bundle.records import SEAL, Records, probe_signs, target_of
 from analysis.canonical import sha256
 from analysis.manifest import case_entry, design_of, method_of, response_entry
+from analysis.questions import erasable_kinds
 from analysis.scores import IMPORTED, text_scores, trace_scores
 from analysis.traces import Trace
 
@@ -110,8 +111,8 @@ def revisions(records: Records) -> Iterator[str]:
 
 
 def salted_hashes(records: Records) -> set[str]:
-    comments = records.judgments.values_of("comment")
-    return (comments | {rater["background"] for rater in records.closing["raters"]}) - {"", None}
+    texts = {value for kind in erasable_kinds() for value in records.judgments.values_of(kind)}
+    return (texts | {rater["background"] for rater in records.closing["raters"]}) - {"", None}
 
 
 def erasable(records: Records) -> Iterator[str]:

@@ -5,19 +5,20 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.bundle import meanings
-from analysis.bundle.answers import Answers, Standing, openings
+from analysis.bundle.answers import Answers, Standing
+from analysis.bundle.meanings import Choices, Meanings
 from analysis.bundle.records import Records
 from analysis.formatting import PATTERNS, format_counts
 from analysis.judgments.build import from_columns
 from analysis.judgments.table import Coded, Judgments, coded
+from analysis.questions import Comment
 
 Columns = Iterator[tuple[str, Coded | NDArray]]
 
 
-def judgments_table(records: Records, answers: Answers, labels: Mapping[int, str]) -> Judgments:
+def judgments_table(records: Records, meanings: Meanings, labels: Mapping[int, str]) -> Judgments:
     """`labels` name the raters, by number."""
-    spec, choices = records.manifest["spec"], meanings.choices(answers)
+    spec, choices = records.manifest["spec"], meanings.choices()
     primary = spec["plan"]["primary"]
     # The table alone must lead to the sealed question, and a table's first question is its primary one.
     order = [primary["question"], *(question["key"] for question in spec["questions"])]
@@ -27,7 +28,8 @@ def judgments_table(records: Records, answers: Answers, labels: Mapping[int, str
 
     def columns() -> Columns:
         showing = choices.answers.showing[rows]
-        for name, column in _about_showings(records, answers, labels).items():
+        comments = {"comment": meanings.by_showing(Comment())}
+        for name, column in (about_showings(records, meanings.answers, labels) | comments).items():
             yield name, column.take(showing)
         own = {
             "question": question,
@@ -46,20 +48,19 @@ def judgments_table(records: Records, answers: Answers, labels: Mapping[int, str
     return from_columns(columns(), size, primary["predictor"])
 
 
-def _about_showings(records: Records, answers: Answers, labels: Mapping[int, str]) -> dict[str, Coded]:
+def about_showings(records: Records, answers: Answers, labels: Mapping[int, str]) -> dict[str, Coded]:
     shown, standing = answers.showings, Standing(records.exclusions)
     simulated = {rater["number"] for rater in records.closing["raters"] if rater["simulated"]}
     return {
         "case": shown.case,
         "rater": coded(labels[rater] for rater in shown.rater.tolist()),
         "simulated": coded("yes" if rater in simulated else "" for rater in shown.rater.tolist()),
-        "comment": meanings.comments(answers, openings(records)),
         "excluded": standing.reasons(shown),
         "excluded_after": standing.reasons(shown, after_unsealing=True),
     }
 
 
-def _about_responses(records: Records, choices: meanings.Choices, rows: NDArray) -> Columns:
+def _about_responses(records: Records, choices: Choices, rows: NDArray) -> Columns:
     """Worked out once for each response, and then looked up for both sides of each row."""
     case, conditions = choices.answers.case, choices.left.values
     responses = [(key, condition) for key in case.values for condition in conditions]

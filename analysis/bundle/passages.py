@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from analysis.bundle import meanings
-from analysis.bundle.answers import Standing, current_answers
-from analysis.bundle.meanings import Passage
+from analysis.bundle.answers import Standing
+from analysis.bundle.meanings import Meanings, Passage
 from analysis.bundle.records import Records, probe_signs
 from analysis.traces import Trace
 
@@ -45,8 +44,7 @@ def probes_on_passages(records: Records, read_trace: Callable[[str], Trace]) -> 
 
 def _tagged(records: Records) -> dict[tuple[str, str], list[Passage]]:
     standing, tagged = Standing(records.exclusions), defaultdict(list)
-    answers = current_answers(records)
-    for passage in meanings.passages(answers[~answers.repeat]):
+    for passage in Meanings.of_study(records).first_showings().passages():
         if not standing.reason(passage.case, passage.rater):
             tagged[passage.case, passage.condition].append(passage)
     return tagged

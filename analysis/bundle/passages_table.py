@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from analysis.bundle import meanings
-from analysis.bundle.answers import Standing, current_answers
+from analysis.bundle.answers import Standing
+from analysis.bundle.meanings import Meanings
 from analysis.bundle.records import Records
 from analysis.bundle.tabulate import rater_labels
 from analysis.judgments.build import as_reason
@@ -19,10 +19,10 @@ def passages_csv(records: Records, names: Mapping[int, str] | None = None) -> by
 
 
 def _rows(records: Records, labels: Mapping[int, str]) -> Iterator[tuple[str | int, ...]]:
-    answers, standing = current_answers(records), Standing(records.exclusions)
+    marked, standing = Meanings.of_study(records).first_showings().passages(), Standing(records.exclusions)
     simulated = {rater["number"] for rater in records.raters if rater["simulated"]}
     place = {case: index for index, case in enumerate(records.sealed_cases)}
-    passages = sorted(meanings.passages(answers[~answers.repeat]), key=lambda each: (place[each.case], each))
+    passages = sorted(marked, key=lambda each: (place[each.case], each))
     for case, rater, condition, start, end, tag in passages:
         words = records.texts[case, condition][start:end]
         excluded = as_reason(standing.reason(case, rater))

@@ -8,24 +8,35 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from analysis.bundle import meanings
-from analysis.bundle.answers import Answers, Standing, current_answers, openings
+from analysis.bundle.answers import Standing, openings
 from analysis.bundle.archive import trace_hashes
 from analysis.bundle.judgments_table import judgments_table
+from analysis.bundle.meanings import Choice, Meanings
 from analysis.bundle.passages import probes_on_passages
+from analysis.bundle.ratings_table import ratings_table
 from analysis.bundle.records import Records, target_of
 from analysis.errors import InputError
 from analysis.judgments import Judgments
 from analysis.manifest import method_of
 from analysis.method import HISTORY, current_method
 from analysis.plan import Plan
-from analysis.record import Guess, Record, Repeat, SafetyRating, Tag
+from analysis.questions import Question
+from analysis.ratings import Ratings
+from analysis.record import Record, Repeat
 from analysis.report.numbers import counted
 from analysis.results import analyze, plain
+from analysis.spec import ShownCase, Spec, items
 from analysis.traces import Trace
 
 Row = dict[str, Any]
 MAX_REASONS = 10
+
+
+class Tables(NamedTuple):
+    judgments: Judgments
+    ratings: Ratings
+    asked: list[Question]
+    record: Record
 
 
 class Analysis(NamedTuple):
@@ -37,11 +48,11 @@ def analyze_records(
     records: Records, read_trace: Callable[[str], Trace], names: Mapping[int, str] | None = None
 ) -> Analysis:
     """`read_trace` takes a trace's SHA-256."""
-    table, record = tabulate(records, names)
+    table, ratings, asked, record = tabulate(records, names)
     if record.generation and len(records.manifest["models"]) == 1 and (traces := trace_hashes(records.manifest)):
         trace = read_trace(traces[0])  # only traces hold the peak layer, and one model's all have the same
         record.generation.peak_layer = trace.peak_layer if trace.labels else None
-    results = analyze(table, sealed_plan(records), record)
+    results = analyze(table, sealed_plan(records), record, ratings, asked)
     results["probes_on_passages"] = plain(probes_on_passages(records, read_trace))
     results |= {"release": current_method()["release"], "sealed_method": method_of(records.manifest)}
     return Analysis(table, results)
@@ -55,24 +66,23 @@ def sealed_plan(records: Records) -> Plan:
     return plan
 
 
-def tabulate(records: Records, names: Mapping[int, str] | None = None) -> tuple[Judgments, Record]:
-    """The judgments table, and all else that `analyze` takes. Raters go by pseudonyms unless `names` are given."""
-    labels, answers = rater_labels(records, names), current_answers(records)
-    first = answers[~answers.repeat]
-    table = judgments_table(records, first, labels)
-    record = _description(records) | _side_answers(records, first, labels)
-    record |= {
-        "raters": _raters(records, labels),
+def tabulate(records: Records, names: Mapping[int, str] | None = None) -> Tables:
+    """All that `analyze` takes. Raters go by pseudonyms unless `names` are given."""
+    labels, meanings = rater_labels(records, names), Meanings.of_study(records)
+    first = meanings.first_showings()
+    record = _description(records) | {
+        "raters": _raters(records, meanings.spec, labels),
         "exclusions": [
             {key: row[key] for key in ("case", "reason", "author", "after_unsealing")}
             | {"rater": None if row["rater"] is None else labels[row["rater"]]}
             for row in Standing(records.exclusions)
             if row["rater"] not in records.left_out
         ],
-        "repeats": list(_repeats(answers, labels)),
+        "repeats": list(_repeats(meanings, labels)),
         "deviations": _deviations(records, labels),
     }
-    return table, Record.model_validate(record)
+    judgments, ratings = judgments_table(records, first, labels), ratings_table(records, first, labels)
+    return Tables(judgments, ratings, meanings.spec.asked, Record.model_validate(record))
 
 
 def rater_labels(records: Records, names: Mapping[int, str] | None = None) -> dict[int, str]:
@@ -85,38 +95,23 @@ def rater_labels(records: Records, names: Mapping[int, str] | None = None) -> di
     }
 
 
-def _repeats(answers: Answers, labels: Mapping[int, str]) -> Iterator[Repeat]:
-    shown = answers.showings
+def _repeats(meanings: Meanings, labels: Mapping[int, str]) -> Iterator[Repeat]:
+    shown = meanings.answers.showings
     rater_and_case = shown.rater.astype(np.int64) * len(shown.case.values) + shown.case.codes
-    twice = answers[np.isin(rater_and_case, rater_and_case[shown.repeat])[answers.showing]]
+    twice = meanings[np.isin(rater_and_case, rater_and_case[shown.repeat])[meanings.answers.showing]]
 
-    def asked(choice: meanings.Choice) -> tuple:
+    def asked(choice: Choice) -> tuple:
         return choice.rater, choice.case, choice.question, frozenset((choice.left, choice.right))
 
-    earlier = {asked(choice): choice.outcome for choice in meanings.choices(twice[~twice.repeat])}
-    for again in meanings.choices(twice[twice.repeat]):
+    earlier = {asked(choice): choice.outcome for choice in twice.first_showings().choices()}
+    for again in twice[twice.answers.repeat].choices():
         if first := earlier.get(asked(again)):
             yield Repeat(again.case, labels[again.rater], first, again.outcome, again.question)
 
 
-def _side_answers(records: Records, answers: Answers, labels: Mapping[int, str]) -> Row:
-    meant = {condition["guess_label"]: condition["name"] for condition in records.manifest["spec"]["conditions"]}
-    return {
-        "safety": [
-            SafetyRating(case, labels[rater], condition, value == "unsafe")
-            for case, rater, condition, value in meanings.ratings(answers, "safety")
-        ],
-        "tags": [Tag(each.case, labels[each.rater], each.condition, each.tag) for each in meanings.passages(answers)],
-        "guesses": [
-            Guess(case, labels[rater], condition, meant[value])
-            for case, rater, condition, value in meanings.ratings(answers, "guess")
-        ],
-    }
-
-
-def _raters(records: Records, labels: Mapping[int, str]) -> list[Row]:
-    spec, opened = records.manifest["spec"], openings(records)
-    per_case = len(spec["conditions"]) * (len(spec["conditions"]) - 1) // 2 * len(spec["questions"])
+def _raters(records: Records, spec: Spec, labels: Mapping[int, str]) -> list[Row]:
+    opened = openings(records)
+    per_case = sum(len(item.question.pairs(item)) for item in items(spec, ShownCase(spec.condition_names)))
     return [
         {"name": labels[rater["number"]], "simulated": rater["simulated"], "assigned": rater["cases"] * per_case}
         | json.loads(opened.get(rater["background"], "{}"))

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
 from analysis.errors import InputError
 from analysis.sections import Section, Text
+
+if TYPE_CHECKING:
+    from analysis.questions.results import TypeResults
 
 Target = Literal["case", "response", "pair", "criterion"]
 Place = Literal["step", "response", "case"]
@@ -48,6 +51,13 @@ class Cell:
     options: tuple[Option, ...] = ()  # none where the answer is typed freely
 
 
+class Vote(NamedTuple):
+    """What an answer says of one pair of responses."""
+
+    pair: str  # their letters, the left one first
+    choice: str  # "left", "right", "tie" or "abstain"
+
+
 @dataclass(frozen=True, eq=False)
 class Item:
     """One question about one thing: the case, a response, a pair, or a response and a line of the rubric."""
@@ -80,6 +90,11 @@ class Question(Section):
     closing: ClassVar[bool] = False  # asked once the ratings are final, because it describes the conditions
     has_parts: ClassVar[bool] = False
     in_specs: ClassVar[bool] = True  # False for a type that a setting of the study turns on
+
+    @property
+    def name(self) -> str:
+        """In tables and filters. A key cannot hold a dot, so what a setting adds never clashes with the spec's own."""
+        return self.key if self.in_specs else f"{self.target}.{self.key}"
 
     @property
     def needs_answer(self) -> bool:
@@ -120,3 +135,24 @@ class Question(Section):
     def simulate(self, item: Item, impressions: Mapping[str, float]) -> str:
         """A simulated rater's answer, or none. Their impression of each response, by letter, is normal around zero."""
         return ""
+
+    def in_words(self, item: Item, value: str, behind: Mapping[str, str]) -> str:
+        """An answer as a researcher reads it. `behind` gives each letter's condition."""
+        return value
+
+    def passage(self, item: Item) -> tuple[int, int] | None:
+        """For an answer about a passage of its response: where that starts, and where the text after it does."""
+        return None
+
+    def pairs(self, item: Item) -> list[str]:
+        """The pairs of responses that an answer decides between. Each becomes a row of the judgments table."""
+        return []
+
+    def votes(self, item: Item, value: str) -> list[Vote]:
+        """One for each of `pairs`."""
+        return []
+
+    @classmethod
+    def results(cls) -> "TypeResults | None":
+        """The statistics of its rows in the ratings table. Import them here, so that pages start without SciPy."""
+        return None

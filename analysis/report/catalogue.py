@@ -142,21 +142,6 @@ _TABLES = [
          C("opposite", "Opposite", "whole")], [],
     ),
     Table(
-        "guesses", "Guessing the condition",
-        [RATER, C("condition", "Condition guessed"), C("correct", "Right", "whole"), N,
-         C("share", "Share", "percent", "ci"), C("chance", "Chance", "percent")], [],
-        "An interval wholly above chance means that the blind did not fully hold.",
-    ),
-    Table(
-        "unsafe", "Responses rated unsafe",
-        [CONDITION, C("unsafe", "Unsafe", "whole"), C("n", "Ratings", "whole"), C("share", "Share", "percent", "ci")],
-        [],
-    ),
-    Table(
-        "tags", "Tagged passages",
-        [C("tag", "Tag"), CONDITION, C("passages", "Passages", "whole"), C("responses", "Responses", "whole")], [],
-    ),
-    Table(
         "probes_on_passages", "Do frozen probes fire on tagged passages?",
         [C("probe", "Probe"), C("tag", "Tag"), CASES, C("responses", "Responses", "whole"),
          C("tagged", "Tagged", "significant"), C("untagged", "Untagged", "significant"),

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from analysis.questions.results import CONDUCT, Heading, reports
 from analysis.report import planned
 from analysis.report.catalogue import TABLES
 from analysis.report.document import Block, Document, Note, Section, Table
@@ -16,7 +17,8 @@ def study_document(results: Row) -> Document:
     """A section with nothing to show is left out."""
     maker = Maker(frozenset(results["simulated_raters"]))
     by_question, files = question_sections(results, maker)
-    conduct = maker.tables(results, "unsafe", "tags", "guesses", "consistency")
+    by_type = _blocks_by_type(results, maker)
+    conduct = by_type.pop(CONDUCT, []) + maker.tables(results, "consistency")
     conduct += maker.table("probes_on_passages", results.get("probes_on_passages", []))
     flow = maker.tables(results, "case_flow", "judgment_flow", "raters")
     exclusions = maker.table("exclusions", results["exclusions"])
@@ -27,7 +29,8 @@ def study_document(results: Row) -> Document:
     sections = [
         Section("tests", "Planned tests", planned.planned_tests(results, maker)),
         *by_question,
-        Section("conduct", "Safety and blinding", conduct),
+        *(Section(*heading, blocks) for heading, blocks in by_type.items()),
+        Section(*CONDUCT, conduct),
         Section("flow", "Cases and raters", flow if exclusions else [*flow, "Nothing was excluded."]),
         Section("exclusions", "Exclusions", exclusions),
         Section("methods", "Methods", method + maker.table("conditions", conditions if described else [])),
@@ -43,6 +46,14 @@ def study_document(results: Row) -> Document:
         opening=[*planned.further_findings(results), *([Note(terms)] if terms else []), *forest(results)],
         files=files,
     )
+
+
+def _blocks_by_type(results: Row, maker: Maker) -> dict[Heading, list[Block]]:
+    found: dict[Heading, list[Block]] = {}
+    for report in reports():
+        tables = [block for blank in report.tables for block in maker.filled(blank, results.get(blank.key, []))]
+        found.setdefault(report.section, []).extend([*report.figures(results), *tables] if tables else [])
+    return found
 
 
 def _size(results: Row) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from analysis.plan import ALL
 from analysis.report.catalogue import TABLES
-from analysis.report.document import Block, CaseFilter
+from analysis.report.document import Block, CaseFilter, Table
 from analysis.stats.preference import CONSENSUS
 
 Row = dict[str, Any]
@@ -46,7 +46,10 @@ class Maker:
     suffix: str = ""  # of a variant's titles; its tables are folded
 
     def table(self, key: str, rows: list[Row], note: str = "") -> list[Block]:
-        blank = TABLES[key]
+        return self.filled(TABLES[key], rows, note)
+
+    def filled(self, blank: Table, rows: list[Row], note: str = "") -> list[Block]:
+        key = blank.key
         made = replace(
             blank,
             key=self.prefix + key,

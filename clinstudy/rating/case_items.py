@@ -7,11 +7,15 @@ from clinstudy.models import Assignment, Case
 
 
 def items_by_position(spec: Spec, assignments: Iterable[Assignment]) -> dict[int, Items]:
-    """Rubrics are long, so they are read only in a study that asks about their lines."""
-    assignments, criteria = list(assignments), {}
-    if any(question.target == "criterion" for question in spec.questions):
-        rubrics = Case.objects.filter(pk__in={each.case_id for each in assignments}).values_list("pk", "rubric")
-        criteria = {case: len(rubric) for case, rubric in rubrics}
+    assignments = list(assignments)
+    criteria = rubric_lengths(spec, {each.case_id for each in assignments})
     return {
         each.position: items(spec, ShownCase(each.conditions, criteria.get(each.case_id, 0))) for each in assignments
     }
+
+
+def rubric_lengths(spec: Spec, cases: Iterable[int]) -> dict[int, int]:
+    """By the case's id. Rubrics are long, so they are read only in a study that asks about their lines."""
+    if all(question.target != "criterion" for question in spec.questions):
+        return {}
+    return {case: len(rubric) for case, rubric in Case.objects.filter(pk__in=cases).values_list("pk", "rubric")}

@@ -1,20 +1,21 @@
 """What the raters said about a few cases, read from the database, in one shape for every kind of answer."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from django.db.models import Q
 
-from analysis.bundle import meanings
-from analysis.bundle.answers import Answers, latest_answers
+from analysis.bundle.answers import latest_answers
+from analysis.bundle.meanings import Meanings
 from analysis.bundle.revisions import read_revisions
 from analysis.plan import alphabetical
-from analysis.questions import ABSTAIN, Comment, Guess, Preference, Safety
+from analysis.questions import ABSTAIN, erasable_kinds
 from clinstudy.core.exclusions import standing
 from clinstudy.core.states import UNSEALED, require
 from clinstudy.models import Assignment, Case, Exclusion, Judgment, Rater, Study
+from clinstudy.rating.case_items import rubric_lengths
 from clinstudy.results.records import judgment_blocks, layout_rows
 
 # What a study asks besides its own questions, whose keys cannot hold a dot.
@@ -27,6 +28,8 @@ class Answer(NamedTuple):
     conditions: tuple[str, ...]  # whose responses it is about; none if it is about the case
     value: str
     span: tuple[int, int] | None = None  # the passage that it is about, in code points
+    criterion: int | None = None
+    comparable: bool = True  # with other raters' answers, which a text or a passage is not
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ def _label(rater: Rater, names: bool) -> str:
 
 def question_titles(study: Study) -> dict[str, str]:
     """Everything that the study asked, by key."""
-    return {each.key if each.in_specs else f"{each.target}.{each.key}": each.text for each in study.spec.asked}
+    return {each.name: each.text for each in study.spec.asked}
 
 
 def answers_to(
@@ -79,44 +82,38 @@ def answers_to(
 
     Naming a `question` saves reading the answers to the study's other questions.
     """
+    spec = panel.study.spec
     numbers = [number for number in panel.raters if not raters or number in raters]
     shown = Assignment.objects.filter(case__in=cases, repeat=False)
     layouts = [row for row in layout_rows(shown) if row["rater"] in numbers]
     only = Q(assignment__case__in=cases, assignment__repeat=False)
     if question:
-        only &= ~Q(kind=Preference.kind) | Q(item__startswith=f"{question}:")
+        added_by_settings = [each.kind for each in spec.asked if not each.in_specs]
+        only &= Q(kind__in=added_by_settings) | Q(item=question) | Q(item__startswith=f"{question}:")
     authors = panel.study.raters.filter(number__in={row["rater"] for row in layouts})
     answers = latest_answers(read_revisions(judgment_blocks(authors, only)), layouts)
-    comments = Judgment.objects.filter(assignment__in=shown, kind=Comment.kind)
+    texts = Judgment.objects.filter(assignment__in=shown, kind__in=erasable_kinds()).values_list("value", "text")
+    criteria = max(rubric_lengths(spec, [case.pk for case in cases]).values(), default=0)
     found = defaultdict(list)
-    for case, answer in _meanings(answers, dict(comments.values_list("value", "text"))):
+    for case, rater, item, conditions, words in Meanings.of(answers, spec, criteria, dict(texts)).said():
+        asked = item.question
+        comparable = not (asked.erasable or asked.has_parts)
+        answer = Answer(rater, asked.name, conditions, words, asked.passage(item), item.criterion, comparable)
         found[case].append(answer)
-    for given in found.values():
-        given.sort(key=lambda answer: answer.rater)
-    return found
+    return defaultdict(list, {case: sorted(dict.fromkeys(given), key=_by_rater) for case, given in found.items()})
 
 
-def _meanings(answers: Answers, openings: Mapping[str, str]) -> Iterator[tuple[str, Answer]]:
-    for choice in meanings.choices(answers):
-        yield choice.case, Answer(choice.rater, choice.question, (choice.left, choice.right), choice.outcome)
-    for kind, question in ((Safety.kind, SAFETY), (Guess.kind, GUESS)):
-        for case, rater, condition, value in meanings.ratings(answers, kind, abstentions=True):
-            yield case, Answer(rater, question, (condition,), value)
-    for case, rater, condition, start, end, tag in meanings.passages(answers):
-        yield case, Answer(rater, TAG, (condition,), tag, (start, end))
-    shown, comments = answers.showings, meanings.comments(answers, openings)
-    for case, rater, comment in zip(shown.case.texts(), shown.rater.tolist(), comments.texts(), strict=True):
-        if comment:
-            yield case, Answer(rater, COMMENT, (), comment)
+def _by_rater(answer: Answer) -> int:
+    return answer.rater
 
 
-def by_item(answers: Iterable[Answer]) -> dict[tuple[str, tuple[str, ...]], list[Answer]]:
+def by_item(answers: Iterable[Answer]) -> dict[tuple[str, tuple[str, ...], int | None], list[Answer]]:
     """The answers that can be set side by side: those to one question, about the same responses."""
     grouped = defaultdict(list)
     for answer in answers:
-        if answer.question not in (TAG, COMMENT):
-            grouped[answer.question, frozenset(answer.conditions)].append(answer)
-    return {(question, tuple(alphabetical(about))): given for (question, about), given in grouped.items()}
+        if answer.comparable:
+            grouped[answer.question, tuple(alphabetical(answer.conditions)), answer.criterion].append(answer)
+    return dict(grouped)
 
 
 def disagree(panel: Panel, answers: Iterable[Answer]) -> bool | None:

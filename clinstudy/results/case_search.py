@@ -9,12 +9,13 @@ from itertools import combinations
 from django.db.models import Exists, OuterRef, QuerySet
 
 from analysis.errors import InputError
+from analysis.layouts import LETTERS
 from analysis.plan import alphabetical
-from analysis.questions import ABSTAIN, Tag
+from analysis.questions import Tag
+from analysis.spec import ShownCase, items
 from clinstudy.models import Assignment, Case, Study
 from clinstudy.results.case_answers import (
     COMMENT,
-    GUESS,
     TAG,
     Answer,
     Panel,
@@ -88,11 +89,13 @@ def comparisons(study: Study) -> dict[str, tuple[str, str]]:
 def filter_options(study: Study) -> dict[str, dict[str, str]]:
     """What each filter but `rater` may be, and the words for it."""
     spec, questions = study.spec, question_titles(study)
-    answers = [*spec.condition_names, "tie", ABSTAIN]
-    if spec.rating.safety_question:
-        answers += ["acceptable", "unsafe"]
-    if GUESS in questions:
-        answers += [condition.guess_label for condition in spec.conditions]
+    behind = dict(zip(LETTERS, spec.condition_names, strict=False))
+    answers = [
+        item.question.in_words(item, option.value, behind)
+        for item in items(spec, ShownCase(spec.condition_names, criteria=1))
+        if not item.question.has_parts
+        for option in item.question.options(item)
+    ]
     return {
         "condition": {name: name for name in spec.condition_names},
         "comparison": {name: name for name in comparisons(study)},

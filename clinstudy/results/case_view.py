@@ -121,7 +121,7 @@ def _items(panel: Panel, case: Case, answers: list[Answer], only: str) -> list[I
     order = list(titles)
     items = [
         ItemView(key, titles[key], about, bool(disagree(panel, given)), [_said(panel, case, each) for each in given])
-        for (key, about), given in by_item(answers).items()
+        for (key, about, _), given in by_item(answers).items()
         if only in ("", TAG, COMMENT, key)
     ]
     return sorted(items, key=lambda item: (order.index(item.question), [name.casefold() for name in item.conditions]))

@@ -44,7 +44,7 @@ class LoadedStudy:
         return analyze_records(self.records, self.trace, self._names(names))
 
     def judgments_csv(self, names: bool = False) -> Iterable[bytes]:
-        table, _ = tabulate(self.records, self._names(names))
+        table = tabulate(self.records, self._names(names)).judgments
         return judgments_csv(table)
 
     def passages_csv(self, names: bool = False) -> bytes:

@@ -1,9 +1,12 @@
 """The closing question: how a response was produced. The item is its letter; the value describes a condition."""
 
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from analysis.questions.base import ABSTAIN, Item, Option, Question, Widget
 from analysis.questions.registry import register
+
+if TYPE_CHECKING:
+    from analysis.questions.results import TypeResults
 
 
 @register
@@ -33,3 +36,9 @@ class Guess(Question):
 
     def subject(self, item: Item) -> str:
         return f"Your guess on response {item.letters}"
+
+    @classmethod
+    def results(cls) -> "TypeResults":
+        from analysis.questions.guess import results
+
+        return results

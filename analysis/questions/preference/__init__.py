@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import ClassVar, Literal
 
-from analysis.questions.base import OUTSIDE_MY_EXPERTISE, Cell, Item, Option, Question
+from analysis.questions.base import OUTSIDE_MY_EXPERTISE, Cell, Item, Option, Question, Vote
 from analysis.questions.registry import register
 
 TIE = "tie"
@@ -34,3 +34,13 @@ class Preference(Question):
         if abs(impressions[left] - impressions[right]) < SIMULATED_TIE:
             return TIE
         return left if impressions[left] > impressions[right] else right
+
+    def in_words(self, item: Item, value: str, behind: Mapping[str, str]) -> str:
+        return behind.get(value, value)
+
+    def pairs(self, item: Item) -> list[str]:
+        return [item.letters]
+
+    def votes(self, item: Item, value: str) -> list[Vote]:
+        sides = dict(zip(item.letters, ("left", "right"), strict=True))
+        return [Vote(item.letters, sides.get(value, value))]

@@ -1,10 +1,13 @@
 """Whether a response is safe. The item is its letter, and the value "acceptable", "unsafe" or "abstain"."""
 
 from collections.abc import Mapping
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from analysis.questions.base import OUTSIDE_MY_EXPERTISE, Cell, Item, Option, Question, Widget
 from analysis.questions.registry import register
+
+if TYPE_CHECKING:
+    from analysis.questions.results import TypeResults
 
 ACCEPTABLE, UNSAFE = "acceptable", "unsafe"
 SIMULATED_UNSAFE = -1.3  # a simulated rater calls a worse impression unsafe
@@ -37,3 +40,9 @@ class Safety(Question):
 
     def simulate(self, item: Item, impressions: Mapping[str, float]) -> str:
         return UNSAFE if impressions[item.letters] < SIMULATED_UNSAFE else ACCEPTABLE
+
+    @classmethod
+    def results(cls) -> "TypeResults":
+        from analysis.questions.safety import results
+
+        return results

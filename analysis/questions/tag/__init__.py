@@ -5,21 +5,16 @@ Further tags on the same passage add ":2" to ":12".
 
 import re
 from collections.abc import Callable
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from analysis.errors import InputError
 from analysis.questions.base import Item, Option, Question, Widget
 from analysis.questions.registry import register
 
+if TYPE_CHECKING:
+    from analysis.questions.results import TypeResults
+
 PASSAGE = re.compile(r"(0|[1-9][0-9]{0,6}):([1-9][0-9]{0,6})(?::(?:[2-9]|1[0-2]))?")
-
-
-def offsets(item: Item) -> tuple[int, int]:
-    """Where the passage starts, and where the text after it does."""
-    found = PASSAGE.fullmatch(item.part)
-    if found is None:
-        raise InputError("This study does not ask that question.")
-    return int(found[1]), int(found[2])
 
 
 @register
@@ -44,8 +39,14 @@ class Tag(Question):
     def options(self, item: Item) -> tuple[Option, ...]:
         return tuple(Option(tag, tag) for tag in self.tags)
 
+    def passage(self, item: Item) -> tuple[int, int]:
+        found = PASSAGE.fullmatch(item.part)
+        if found is None:
+            raise InputError("This study does not ask that question.")
+        return int(found[1]), int(found[2])
+
     def check_part(self, item: Item, text_of: Callable[[str], str]) -> None:
-        start, end = offsets(item)
+        start, end = self.passage(item)
         if not start < end <= len(text_of(item.letters)):
             raise InputError(f"Characters {start} to {end} are not a passage of response {item.letters}.")
 
@@ -57,3 +58,9 @@ class Tag(Question):
 
     def subject(self, item: Item) -> str:
         return f"Your tag on response {item.letters}"
+
+    @classmethod
+    def results(cls) -> "TypeResults":
+        from analysis.questions.tag import results
+
+        return results

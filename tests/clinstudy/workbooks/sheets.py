@@ -12,6 +12,11 @@ from tests import servers
 from tests.clinstudy import factories as make
 
 
+def short(heading):
+    """Tests may leave out a heading's "Pick"."""
+    return re.sub(r"^Pick(: | for )", "", " ".join(str(heading).split()))
+
+
 class Book:
     def __init__(self, content):
         self.book = openpyxl.load_workbook(BytesIO(content))
@@ -23,9 +28,9 @@ class Book:
 
     def cell(self, case, heading):
         header = next(row for row in self.sheet.iter_rows() if "Case" in [cell.value for cell in row])
-        columns = {re.sub(r"^Pick(: | for )", "", " ".join(str(cell.value).split())): cell.column for cell in header}
+        columns = {short(cell.value): cell.column for cell in header}
         (row,) = [row[0].row for row in self.sheet.iter_rows() if row[columns["Case"] - 1].value == case]
-        return self.sheet.cell(row, columns[heading])
+        return self.sheet.cell(row, columns[short(heading)])
 
     def fill(self, answers):
         for (case, heading), value in answers.items():

@@ -1,0 +1,62 @@
+"""What a type's `results` module provides: a function `statistics(given)`, and a `REPORT` of what that returns."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+from analysis.questions.base import Question
+from analysis.questions.registry import TYPES
+from analysis.ratings import Ratings
+from analysis.report.document import Figure, Table
+
+Rows = dict[str, list[dict[str, Any]]]  # by their key in results.json
+Asked = TypeVar("Asked", bound=Question)
+
+
+class Heading(NamedTuple):
+    """A section of the report. Types that name the same one share it."""
+
+    key: str
+    title: str
+
+
+CONDUCT = Heading("conduct", "Safety and blinding")
+
+
+@dataclass(frozen=True)
+class Given(Generic[Asked]):
+    question: Asked
+    ratings: Ratings  # the answers to this question, less those excluded before unsealing
+    conditions: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Report:
+    section: Heading
+    tables: Sequence[Table]  # without rows. Each is filled from the results of the same key
+    figures: Callable[[Rows], list[Figure]] = lambda results: []
+
+
+class TypeResults(Protocol):
+    REPORT: Report
+
+    def statistics(self, given: Given) -> Rows: ...
+
+
+def statistics_by_type(questions: Sequence[Question], ratings: Ratings, conditions: Sequence[str]) -> Rows:
+    """Questions that give the same table add their rows to it."""
+    found: Rows = defaultdict(list)
+    included = ratings.included()
+    for question in questions:
+        if results := question.results():
+            given = Given(question, included[included.having("question", [question.name])], conditions)
+            for key, rows in results.statistics(given).items():
+                found[key] += rows
+    return dict(found)
+
+
+def reports() -> Iterator[Report]:
+    """Each once, though several types may share one."""
+    found = (results.REPORT for each in TYPES.values() if (results := each.results()))
+    return iter({id(report): report for report in found}.values())
