@@ -11,7 +11,9 @@ Name = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(valid_
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, str_strip_whitespace=True, allow_inf_nan=False, serialize_by_alias=True
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -19,7 +21,7 @@ class Section(BaseModel):
         """`Max Tokens` and `max-tokens` both mean `max_tokens`."""
         if not isinstance(given, dict):
             return given
-        known = {name_key(name): name for name in cls.model_fields}
+        known = {name_key(field.alias or name): field.alias or name for name, field in cls.model_fields.items()}
         spelled = {known.get(name_key(str(key).replace("-", "")), key): value for key, value in given.items()}
         if len(spelled) < len(given):
             raise ValueError("a setting is given twice, in two spellings")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from analysis.judgments.table import Coded, coded
 from analysis.layouts import LETTERS
 from analysis.questions import Item, Question
 from analysis.questions.base import Vote
-from analysis.spec import ShownCase, Spec, items, parse_spec
+from analysis.spec import Items, ShownCase, Spec, items, parse_spec
 
 NO_RESPONSE = -1
 
@@ -60,6 +60,7 @@ class Choices:
     left: Coded
     right: Coded
     choice: Coded  # left, right, tie or abstain
+    strength: NDArray[np.float64]  # NaN unless the preference is graded
 
     def __iter__(self) -> Iterator[Choice]:
         """For a few rows only, such as one case's."""
@@ -89,7 +90,35 @@ class Meanings:
                 found.append(asked.find(kind, name))
             except InputError:
                 raise InputError(f"The study did not ask for the {kind!r:.20} answer to {name!r:.80}.") from None
-        return cls(answers, spec, found, openings)
+        meanings = cls(answers, spec, found, openings)
+        return meanings[~meanings._hidden(asked)] if any(item.question.show_if for item in found) else meanings
+
+    def _hidden(self, asked: Items) -> NDArray[np.bool_]:
+        """An answer stays stored when a change to an earlier one hides its question, but it no longer counts."""
+        answers = self.answers
+        order = np.argsort(answers.item, kind="stable")
+        rows_of = np.split(order, np.cumsum(np.bincount(answers.item, minlength=len(self.items)))[:-1])
+        nothing = np.zeros(0, dtype=np.intp)
+        rows_by_key = {item.key: rows for item, rows in zip(self.items, rows_of, strict=True)}
+
+        @cache
+        def shown_in(item: Item) -> NDArray[np.bool_]:
+            """For each showing."""
+            branch, opener = item.question.show_if, asked.opener(item)
+            shown = np.full(len(answers.showings), branch is None)
+            if branch and opener:
+                given = answers[rows_by_key.get(opener.key, nothing)]
+                codes, values = given.value.compact()
+                opens = np.array([not set(branch.answers).isdisjoint(opener.question.chosen(v)) for v in values], bool)
+                shown[given.showing[opens[codes]]] = True
+                shown &= shown_in(opener)
+            return shown
+
+        hidden = np.zeros(len(answers), dtype=bool)
+        for item, rows in zip(self.items, rows_of, strict=True):
+            if item.question.show_if:
+                hidden[rows] = ~shown_in(asked.whole(item))[answers.showing[rows]]
+        return hidden
 
     @classmethod
     def of_study(cls, records: Records) -> "Meanings":
@@ -186,4 +215,5 @@ def _choices(answers: Answers, votes: list[tuple[Question, Vote]], rows: NDArray
         left=answers.behind(left),
         right=answers.behind(right),
         choice=coded(vote.choice for _, vote in votes).take(rows),
+        strength=np.array([vote.strength for _, vote in votes], dtype=float)[rows],
     )

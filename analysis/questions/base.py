@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -25,6 +26,7 @@ class Option(NamedTuple):
 
 
 OUTSIDE_MY_EXPERTISE = Option(ABSTAIN, "Outside my expertise")
+NOT_APPLICABLE = Option("n/a", "Not applicable")
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Vote(NamedTuple):
 
     pair: str  # their letters, the left one first
     choice: str  # "left", "right", "tie" or "abstain"
+    strength: int | None = None  # of a graded preference: 0 for a tie, and from 1 for the response that was chosen
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +80,18 @@ class Item:
         return self.question.kind, self.name
 
 
+class Branch(Section):
+    """A question is shown only if an earlier one, about the same response or about the case, got one of these."""
+
+    question: str
+    answers: list[Annotated[str, Field(coerce_numbers_to_str=True)]] = Field(min_length=1, max_length=20)
+
+
+def place_among(count: int, impression: float) -> int:
+    """Turns a simulated rater's impression into one of `count` places, from 0, that are about equally likely."""
+    return min(int(NormalDist().cdf(impression) * count), count - 1)
+
+
 class Question(Section):
     """A type is a subclass with a `type` of its own, and its settings are the subclass's fields."""
 
@@ -84,11 +99,17 @@ class Question(Section):
     key: str = Field(pattern=KEY_PATTERN)
     text: Text = Field(min_length=1)
     target: Target
+    help: Annotated[Text, Field(max_length=2000)] = ""
+    required: bool = True  # a case is incomplete without it, unless its branch hides it
+    not_applicable: bool = False
+    show_if: Branch | None = None
 
     kind: ClassVar[str]  # what its answers are stored as, in at most 10 characters. It is hashed, so it never changes.
     erasable: ClassVar[bool] = False  # a rater's own words, of which the records hold only a salted hash
     closing: ClassVar[bool] = False  # asked once the ratings are final, because it describes the conditions
     has_parts: ClassVar[bool] = False
+    compares: ClassVar[bool] = False  # it needs two responses or more. About the case, it is about them all
+    can_branch: ClassVar[bool] = False  # another question's `show_if` may name it
     in_specs: ClassVar[bool] = True  # False for a type that a setting of the study turns on
 
     @property
@@ -97,9 +118,9 @@ class Question(Section):
         return self.key if self.in_specs else f"{self.target}.{self.key}"
 
     @property
-    def needs_answer(self) -> bool:
-        """Whether a case is incomplete without it."""
-        return True
+    def ways_out(self) -> tuple[Option, ...]:
+        """The answers that count as missing."""
+        return (NOT_APPLICABLE, OUTSIDE_MY_EXPERTISE) if self.not_applicable else (OUTSIDE_MY_EXPERTISE,)
 
     def item_name(self, item: Item) -> str:
         return ":".join(str(piece) for piece in (self.key, item.letters, item.criterion) if piece)
@@ -114,6 +135,10 @@ class Question(Section):
             raise InputError(f"{value[:40]!r} is not an answer to this question.")
         return value
 
+    def chosen(self, value: str) -> list[str]:
+        """The values of the options that an answer picks."""
+        return [value]
+
     def check_part(self, item: Item, text_of: Callable[[str], str]) -> None:
         """Refuses a part that the case does not have. `text_of` gives a response by its letter."""
 
@@ -124,13 +149,19 @@ class Question(Section):
         """None if only the browser can ask it. With `several` questions of this type, a heading must name its own."""
         return None
 
+    def heading(self, item: Item) -> str:
+        """For a cell. It begins with a word that no answer does."""
+        about = " ".join(str(piece) for piece in (item.letters, item.criterion) if piece)
+        return f"Your {self.key}: {about}" if about else f"Your {self.key}"
+
     def instruction(self, several: bool) -> str:
         """The question as a workbook's first sheet puts it, or nothing."""
         return f"{self.key}: {self.text}" if several else self.text
 
     def subject(self, item: Item) -> str:
         """How a sentence to the rater names their answer."""
-        return f"Your answer to “{self.text}”"
+        about = f" for response {item.letters}" if item.letters else ""
+        return f"Your answer to “{self.text}”{about}"
 
     def simulate(self, item: Item, impressions: Mapping[str, float]) -> str:
         """A simulated rater's answer, or none. Their impression of each response, by letter, is normal around zero."""

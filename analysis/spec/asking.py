@@ -1,6 +1,6 @@
 """What a case asks. The page, validation, progress, workbooks, simulated raters and the counts all ask here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import groupby
@@ -10,6 +10,8 @@ from analysis.errors import InputError
 from analysis.layouts import LETTERS, letter_pairs
 from analysis.questions import Item, Question
 from analysis.spec.design import Spec
+
+Values = Mapping[tuple[str, str], str]  # a case's answers, by (kind, item)
 
 
 class ShownCase(NamedTuple):
@@ -38,12 +40,40 @@ class Items:
 
     @cached_property
     def required(self) -> list[tuple[str, str]]:
-        """The (kind, item) of every answer that completes the case."""
-        return [item.key for item in self.rating if item.question.needs_answer]
+        """Before any answer has opened a branch."""
+        return self.required_after({})
+
+    def required_after(self, answers: Values) -> list[tuple[str, str]]:
+        """The (kind, item) of every answer that completes the case, given those so far."""
+        return [item.key for item in self.rating if item.question.required and self.applies(item, answers)]
+
+    def applies(self, item: Item, answers: Values) -> bool:
+        """False while the item's branch hides it."""
+        branch, opener = item.question.show_if, self.opener(item)
+        if branch is None or opener is None:
+            return True
+        chosen = opener.question.chosen(answers.get(opener.key, ""))
+        return not set(branch.answers).isdisjoint(chosen) and self.applies(opener, answers)
+
+    def opener(self, item: Item) -> Item | None:
+        """The earlier item whose answer decides whether this one is shown."""
+        if item.question.show_if is None:
+            return None
+        key = item.question.show_if.question
+        subjects = ((item.letters, item.criterion), (item.letters, None), ("", None))
+        return next(self._by_subject[key, *subject] for subject in subjects if (key, *subject) in self._by_subject)
+
+    @cached_property
+    def _by_subject(self) -> dict[tuple[str, str, int | None], Item]:
+        return {(item.question.name, item.letters, item.criterion): item for item in self}
 
     @cached_property
     def _by_key(self) -> dict[tuple[str, str], Item]:
         return {item.key: item for item in self}
+
+    def whole(self, item: Item) -> Item:
+        """The item of which this one is a part."""
+        return self._by_key[item.question.kind, item.question.item_name(item)]
 
     def find(self, kind: str, name: str) -> Item:
         """The item that an answer is stored under."""
@@ -90,7 +120,7 @@ def _about_each_subject(question: Question, responses: int, criteria: int) -> li
     letters = LETTERS[:responses]
     match question.target:
         case "case":
-            return [Item(question)]
+            return [Item(question, letters if question.compares else "")]
         case "response":
             return [Item(question, letter) for letter in letters]
         case "pair":

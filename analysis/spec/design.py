@@ -10,9 +10,11 @@ from analysis.errors import InputError
 from analysis.plan import DEFAULT_QUESTION, Plan
 from analysis.questions import AnyQuestion, Comment, Guess, Preference, Question, Safety, Tag
 from analysis.sections import Name, Section, Text
+from analysis.spec.branches import check_questions
 from analysis.tables import valid_text
 
 MAX_CONDITIONS = 6
+MAX_QUESTIONS = 50
 
 INSTRUCTIONS = (
     "You will read a conversation and then compare responses to it, two at a time. Choose the response that you"
@@ -116,7 +118,7 @@ class Spec(Section):
     questions: list[AnyQuestion] = Field(
         default=[Preference(key=DEFAULT_QUESTION, text="Which response is better overall?")],
         min_length=1,
-        max_length=10,
+        max_length=MAX_QUESTIONS,
     )
     rating: Rating = Rating()
     consent: Consent = Consent()
@@ -128,6 +130,11 @@ class Spec(Section):
         for kind, names in lists.items():
             if len({name.casefold() for name in names}) < len(names):
                 raise ValueError(f"two {kind} have the same name")
+        return self
+
+    @model_validator(mode="after")
+    def _questions_fit_together(self) -> Self:
+        check_questions(self.questions)
         return self
 
     @property

@@ -69,7 +69,7 @@ class Remark(Question):
     target: Literal["response"] = "response"
     kind: ClassVar[str] = "remark"
     erasable: ClassVar[bool] = True
-    needs_answer: ClassVar[bool] = False
+    required: bool = False
 
     def parse(self, item, value):
         return value
@@ -96,6 +96,11 @@ EXAMPLES = {
     "guess": ({"conditions": GUESSABLE, "rating": {"guess_cases": 4}}, GUESSABLE[0]["guess_label"], "", "guesses"),
     "comment": ({}, WORDS, "", None),
     "tag": ({}, "good", ":0:6", "tags"),
+    "scale": (asking(type="scale", labels=["Poor", "", "Good"], not_applicable=True), "2", "", None),
+    "choice": (asking(type="choice", options=["Equal", "MRI first"]), "Equal", "", None),
+    "number": (asking(type="number", maximum=10), "2.5", "", None),
+    "text": (asking(type="text"), WORDS, "", None),
+    "ranking": (asking(type="ranking"), "B>A=C", "", "preference"),
     "scan": (asking(type="scan"), "Equal", "", "scans"),
     "remark": (asking(type="remark"), WORDS, "", None),
 }
@@ -185,5 +190,5 @@ def test_a_bundle_with_an_answer_of_an_unknown_kind_is_refused(db, tmp_path):
 
 
 def test_a_type_that_is_not_registered_is_named():
-    with pytest.raises(InputError, match="questions.2: a question's type must be one of preference"):
+    with pytest.raises(InputError, match="questions.2: a question's type must be one of "):
         parse_spec(asking(type="scan"))

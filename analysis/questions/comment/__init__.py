@@ -15,14 +15,11 @@ class Comment(Question):
     key: str = "comment"
     text: str = "Comment on this case"
     target: Literal["case"] = "case"
+    required: bool = False
 
     kind: ClassVar[str] = "comment"
     erasable: ClassVar[bool] = True
     in_specs: ClassVar[bool] = False
-
-    @property
-    def needs_answer(self) -> bool:
-        return False
 
     def item_name(self, item: Item) -> str:
         return ""

@@ -24,14 +24,11 @@ class Tag(Question):
     text: str = "Tag a passage"
     target: Literal["response"] = "response"
     tags: list[str]
+    required: bool = False
 
     kind: ClassVar[str] = "tag"
     has_parts: ClassVar[bool] = True
     in_specs: ClassVar[bool] = False
-
-    @property
-    def needs_answer(self) -> bool:
-        return False
 
     def item_name(self, item: Item) -> str:
         return item.letters

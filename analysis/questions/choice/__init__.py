@@ -1,0 +1,88 @@
+"""One of named options, or several. Asked about each criterion, it grades a rubric.
+
+The value is the option. Several are joined by "; " in the spec's order, and none of them is "none".
+"""
+
+import statistics
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from analysis.errors import InputError
+from analysis.questions.base import ABSTAIN, NOT_APPLICABLE, Cell, Item, Option, Question, Widget, place_among
+from analysis.questions.registry import register
+from analysis.sections import Name
+
+MET, NOT_MET = "met", "not met"
+SEPARATOR = "; "
+NONE_OF_THESE = Option("none", "None of these")
+MAX_OPTIONS = 15
+
+
+@register
+class Choice(Question):
+    type: Literal["choice"] = "choice"
+    target: Literal["response", "case", "criterion"] = "response"
+    names: list[Name] = Field(default=[], max_length=MAX_OPTIONS, alias="options")
+    multiple: bool = False
+
+    kind: ClassVar[str] = "option"
+    can_branch: ClassVar[bool] = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _rubrics_need_no_options(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("target") == "criterion" and not given.get("options"):
+            return given | {"options": [MET, NOT_MET]}
+        return given
+
+    @model_validator(mode="after")
+    def _options_can_be_told_apart(self) -> Self:
+        folded = [name.casefold() for name in self.names]
+        reserved = {ABSTAIN, NOT_APPLICABLE.value, *(option.label.casefold() for option in self._extras)}
+        if self.multiple:
+            reserved.add(NONE_OF_THESE.value)
+        if len(set(folded)) < max(2, len(folded)):
+            raise ValueError("a choice needs two or more options, each different")
+        if taken := reserved.intersection(folded):
+            raise ValueError(f"{min(taken)!r} is kept for an answer of its own, and cannot be an option")
+        if self.multiple and any(SEPARATOR.strip() in name for name in self.names):
+            raise ValueError("where several options can be chosen, none may hold a semicolon")
+        if self.is_rubric and (self.multiple or self.names != [MET, NOT_MET]):
+            raise ValueError(f"a criterion is either {MET!r} or {NOT_MET!r}, so leave its options out")
+        return self
+
+    @property
+    def is_rubric(self) -> bool:
+        return self.target == "criterion"
+
+    @property
+    def _extras(self) -> tuple[Option, ...]:
+        return (NONE_OF_THESE, *self.ways_out) if self.multiple else self.ways_out
+
+    def options(self, item: Item) -> tuple[Option, ...]:
+        return *(Option(name, name.capitalize() if self.is_rubric else name) for name in self.names), *self._extras
+
+    def parse(self, item: Item, value: str) -> str:
+        if not self.multiple or value in [option.value for option in self._extras]:
+            return super().parse(item, value)
+        chosen = {piece.strip() for piece in value.split(SEPARATOR.strip())}
+        if unknown := chosen.difference(self.names):
+            raise InputError(f"{min(unknown)[:40]!r} is not an answer to this question.")
+        return SEPARATOR.join(name for name in self.names if name in chosen)
+
+    def chosen(self, value: str) -> list[str]:
+        return value.split(SEPARATOR) if self.multiple else [value]
+
+    def widget(self, item: Item) -> Widget:
+        return Widget("options", self.text, self.options(item))
+
+    def cell(self, item: Item, several: bool) -> Cell:
+        return Cell(self.heading(item), self.options(item))
+
+    def simulate(self, item: Item, impressions: Mapping[str, float]) -> str:
+        """A better impression picks an earlier option. The lines of a rubric differ in how hard they are."""
+        impression = impressions[item.letters] if item.letters else statistics.mean(impressions.values())
+        difficulty = (item.criterion % 3 - 1) / 2 if item.criterion else 0
+        return self.names[place_among(len(self.names), difficulty - impression)]

@@ -1,0 +1,50 @@
+"""One of ordered, labelled points. The value is the point's number."""
+
+import statistics
+from collections.abc import Mapping
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from analysis.questions.base import Cell, Item, Option, Question, Widget, place_among
+from analysis.questions.registry import register
+from analysis.sections import Text
+
+MAX_POINTS = 11
+
+
+@register
+class Scale(Question):
+    type: Literal["scale"] = "scale"
+    target: Literal["response", "case"] = "response"
+    # One for each point, from the lowest. Those between the anchors may be empty.
+    labels: list[Annotated[Text, Field(max_length=200)]] = Field(min_length=2, max_length=MAX_POINTS)
+    start: int = Field(default=1, ge=-10, le=10)
+    threshold: int | None = None  # the results give the share of ratings that reach it
+
+    kind: ClassVar[str] = "scale"
+    can_branch: ClassVar[bool] = True
+
+    @model_validator(mode="after")
+    def _threshold_is_a_point(self) -> Self:
+        if self.threshold is not None and self.threshold not in self.points[1:]:
+            raise ValueError(f"the threshold must be a point from {self.points[1]} to {self.points[-1]}")
+        return self
+
+    @property
+    def points(self) -> range:
+        return range(self.start, self.start + len(self.labels))
+
+    def options(self, item: Item) -> tuple[Option, ...]:
+        labelled = zip(map(str, self.points), self.labels, strict=True)
+        return *(Option(point, f"{point} {label}".strip()) for point, label in labelled), *self.ways_out
+
+    def widget(self, item: Item) -> Widget:
+        return Widget("options", self.text, self.options(item))
+
+    def cell(self, item: Item, several: bool) -> Cell:
+        return Cell(self.heading(item), self.options(item))
+
+    def simulate(self, item: Item, impressions: Mapping[str, float]) -> str:
+        impression = impressions[item.letters] if item.letters else statistics.mean(impressions.values())
+        return str(self.points[place_among(len(self.points), impression)])
