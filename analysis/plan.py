@@ -196,7 +196,8 @@ def describe_test(test: PlannedTest) -> str:
     """What an explicit test asks, as a clause that starts with "whether"."""
     if test.margin:
         wins = f"winning more than {percent(0.5 - test.margin)} of decided judgments"
-        return f"whether {test.candidate} is no worse in {test.comparison}, by {wins}"
+        other = (test.comparison or "").removeprefix(f"{test.candidate} vs ").removesuffix(f" vs {test.candidate}")
+        return f"whether {test.candidate} is no worse than {other}, by {wins}"
     if test.outcome == "preference":
         where = "any comparison" if test.comparison == ALL else test.comparison
         return f"whether raters prefer one condition in {where}"

@@ -39,9 +39,10 @@ def question_sections(results: Row, maker: Maker) -> tuple[list[Section], list[B
                     block = replace(block, key=block.key.removeprefix(own.prefix))
                 if _applies(section, block, part, results):
                     found[section].append((part["question"], block))
+    titles = TITLES | ({"prediction": "Length"} if _only_length(results) else {})
     sections = [
         Section(key, title, _together(found[key], results) if len(parts) > 1 else [block for _, block in found[key]])
-        for key, title in TITLES.items()
+        for key, title in titles.items()
     ]
     return sections, everything
 
@@ -53,6 +54,11 @@ def not_reported(results: Row) -> list[str]:
         notes.append(results["adjusted_ranking"]["note"])
     notes = [note for note in notes if note and note != results["ranking"]["note"]]
     return [f"Not reported. {' '.join(notes)}"] if notes else []
+
+
+def _only_length(part: Row) -> bool:
+    """Every study records its responses' lengths, even one that predicts nothing."""
+    return not part["agreement_by_gap"] and [other["predictor"] for other in part["other_predictors"]] == [LENGTH]
 
 
 def _applies(section: str, block: Block, part: Row, results: Row) -> bool:
@@ -132,6 +138,11 @@ def _sections(part: Row, predictor: str | None, maker: Maker, names: dict[str, s
 def _prediction(part: Row, predictor: str | None, maker: Maker) -> list[Block]:
     words = predictor_words(predictor)
     blocks = list[Block]()
+    if _only_length(part):
+        blocks.append(
+            "Did raters favour longer responses? Agreement is how often they chose the longer one, ties aside, and the "
+            "gap is the difference in characters. Chance is 50%."
+        )
     if part["agreement_curve"]:
         blocks.append(
             f"In each pair, the response that is higher on {words} is predicted to win, and the gap is by how much it "

@@ -62,7 +62,8 @@ def matching_interval(cases: CaseSums, null: float, rejected: bool, alpha: float
         return None
     low, high = _inverted(cases, alpha)
     if cases.is_share:
-        low, high = max(low, 0.0), min(high, 1.0)
+        # A limit of zero is a difference of two equal numbers, which rounding can leave at 1e-17.
+        low, high = low if low > ROUNDING else 0.0, min(high, 1.0)
     low, high = _widened(cases, Interval(low, high), null if rejected else None, alpha)
     # The limits come from fewer sign patterns than the test does, so in a close call the test decides.
     step = 100 * ROUNDING * max(abs(null), abs(cases.estimate))

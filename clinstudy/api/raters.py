@@ -127,7 +127,8 @@ def preview_raters(call: Call) -> dict[str, Any]:
 def invite_raters(call: Call) -> dict[str, Any]:
     """Make a personal link and a letter for the raters named, or for all who have never had a link
 
-    With mail set up, a rater who has an address is sent theirs, and the reply does not hold it.
+    With mail set up, a rater who has an address is sent theirs, and the reply does not hold it. Simulated and
+    excluded raters get a link only when they are named.
     """
     chosen = _chosen(call)
     if chosen is None:

@@ -63,3 +63,10 @@ def test_description():
 def test_a_plan_that_the_study_cannot_run_is_refused(primary, message):
     with pytest.raises(InputError, match=message):
         resolve_plan(Plan.model_validate({"primary": primary}), *STUDY, ["length"])
+
+
+@pytest.mark.parametrize(("candidate", "other"), [("plain", "aligned"), ("aligned", "plain")])
+def test_non_inferiority_is_described_against_the_other_condition(candidate, other):
+    given = {"primary": {"comparison": "plain vs aligned", "margin": 0.1, "candidate": candidate}}
+    sentence = describe_plan(resolve_plan(Plan.model_validate(given), *STUDY, []))[0]
+    assert f"whether {candidate} is no worse than {other}, by winning more than 40.0%" in sentence

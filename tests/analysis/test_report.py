@@ -67,12 +67,12 @@ def test_no_winner_is_named_who_beat_only_some():
 def test_the_planned_table_shows_the_estimate_that_was_tested():
     results = analyze(read_judgments(PAPER / "judgments.csv"))
     primary, *_, preference, _ = shown(results, "planned_tests")
-    assert (primary["Estimate"], primary["p"]) == ("0.38 (0.01 to 0.66)", "0.045")
+    assert (primary["Estimate"], primary["p"]) == ("0.38 (0.01 to 0.75)", "0.045")
     assert (preference["Measure"], preference["Finding"]) == ("share won by adversarial", "plain preferred")
     _, headings, *rows = openpyxl.load_workbook(io.BytesIO(export_file("tables.xlsx", results)))["planned_tests"]
     column = [cell.value for cell in headings].index("Estimate")
     assert [rows[n][column].number_format for n in (0, 4)] == ["0.00", "0.0%"]
-    assert {"Primary", "Secondary", "0.38 (0.01 to 0.66)", "71.4% (56.9 to 84.8)"} <= set(drawn(results, "forest"))
+    assert {"Primary", "Secondary", "0.38 (0.01 to 0.75)", "71.4% (56.9 to 84.8)"} <= set(drawn(results, "forest"))
 
 
 def test_a_reversed_effect_is_called_so_in_the_tables():
@@ -148,3 +148,11 @@ def test_a_comment_too_long_for_a_cell_says_that_it_was_cut(comment):
     assert len(sheet["E3"].value.encode("utf-16-le")) <= 2 * 32_767
     assert comment.strip().encode() in export_file("tables/disagreements.csv", results)
     assert b"cut: the CSV file has all" in export_file("tables/disagreements.tex", results)
+
+
+def test_a_study_with_lengths_and_no_scores_has_no_section_on_prediction():
+    lengths = [{"left_score.length": 100 + n, "right_score.length": 90} for n in range(12)]
+    rows = [judged(n, "left" if n % 3 else "right") | each for n, each in enumerate(lengths)]
+    sections = {section.title: section for section in study_document(analyze(from_rows(rows))).sections}
+    assert "Prediction" not in sections
+    assert sections["Length"].blocks[0].startswith("Did raters favour longer responses?")

@@ -91,3 +91,11 @@ def test_the_pooled_coefficients_are_the_textbooks():
     categories = np.array([[category for category, _ in pair] for pair in both])
     assert results["inter_rater"][0]["kappa_pooled"] == pytest.approx(cohens_kappa(to_table(categories)[0]).kappa)
     assert results["reliability"][0]["fleiss_pooled"] == pytest.approx(fleiss_kappa(aggregate_raters(categories)[0]))
+
+
+def test_a_share_whose_lower_limit_is_zero_reports_exactly_zero():
+    random = np.random.default_rng(0)
+    for _ in range(100):
+        weights = random.integers(3, 12, 7)
+        low, _ = interval(CaseSums(random.binomial(weights, 0.15), weights, is_share=True), 0.5)
+        assert low == 0 or low > 1e-6
