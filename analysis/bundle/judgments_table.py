@@ -43,6 +43,7 @@ def judgments_table(records: Records, meanings: Meanings, labels: Mapping[int, s
         for name, column in own.items():
             yield name, column.take(rows)
         yield "seconds", choices.answers.seconds[rows]
+        yield "strength", choices.strength[rows]
         yield from _about_responses(records, choices, rows)
 
     return from_columns(columns(), size, primary["predictor"])

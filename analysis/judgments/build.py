@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.errors import InputError
-from analysis.judgments.table import CHOICES, OPTIONAL_TEXT, REQUIRED, Coded, Judgments, Sides
+from analysis.judgments.table import CHOICES, LEFT, OPTIONAL_TEXT, REQUIRED, RIGHT, TIE, Coded, Judgments, Sides
 from analysis.plan import ALL, DEFAULT_QUESTION, alphabetical
 from analysis.report.spreadsheet import restored
 from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB
@@ -19,7 +19,7 @@ from analysis.tables import LARGE, Notify, Source, Table, cell_text, id_key, ign
 from analysis.tables.cells import LARGEST_NUMBER, SPREADSHEET_ERRORS, shown
 
 TEXT = (*REQUIRED, *OPTIONAL_TEXT, "score_name")
-NUMBERS = ("left_score", "right_score", "seconds")
+NUMBERS = ("left_score", "right_score", "seconds", "strength")
 PREFIXES = ("left_score.", "right_score.", "left_format.", "right_format.")
 MAX_CONDITIONS, MAX_QUESTIONS, MAX_RATERS, MAX_NUMBER_COLUMNS = 64, 50, 10_000, 200
 CHUNK_ROWS = 2048
@@ -192,7 +192,22 @@ class _Columns:
                 arrays[f"{side}.{primary}"] = arrays.pop(side)
         seconds = arrays.pop("seconds", np.full(size, np.nan))
         _refuse(seconds < 0, where, "seconds", "a time cannot be negative.")
-        return Judgments(text, seconds, _sides(arrays, "score", source), _sides(arrays, "format", source), primary)
+        strength = _strength(arrays.pop("strength", np.full(size, np.nan)), text, where)
+        scores, formats = _sides(arrays, "score", source), _sides(arrays, "format", source)
+        return Judgments(text, seconds, scores, formats, primary, strength)
+
+
+def _strength(strength: NDArray[np.float64], text: dict[str, Coded], where: Where) -> NDArray[np.float64] | None:
+    """A question is graded if any of its choices has a strength above 0. Each of them then needs one."""
+    choice, question = text["choice"].codes, text["question"].codes
+    decided = (choice == LEFT) | (choice == RIGHT)
+    _refuse(strength < 0, where, "strength", "a strength cannot be negative. The column 'choice' gives the side.")
+    _refuse((choice == TIE) & (strength > 0), where, "strength", "a tie has the strength 0, or none.")
+    graded = np.isin(question, np.unique(question[decided & (strength > 0)]))
+    lacking = graded & decided & ~(strength > 0) & ~text["excluded"].filled()
+    _refuse(lacking, where, "strength", "this question's other choices have a strength above 0. Give this one too.")
+    graded |= ~np.isin(question, np.unique(question[decided])) & ~np.isnan(strength)  # every answer is a tie
+    return np.where(graded, strength, np.nan) if graded.any() else None
 
 
 def _tidy(raw: dict[str, Coded], where: Where) -> dict[str, Coded]:

@@ -71,6 +71,7 @@ class Judgments:
     scores: dict[str, Sides] = field(default_factory=dict)
     formats: dict[str, Sides] = field(default_factory=dict)
     named_primary: str | None = None
+    strength: NDArray[np.float64] | None = None  # of graded preferences, and NaN in other rows
 
     def __len__(self) -> int:
         return len(self.seconds)

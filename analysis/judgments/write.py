@@ -41,6 +41,8 @@ def _columns(table: Judgments) -> dict[str, Coded | NDArray]:
     for name in columns.keys() & EXCLUSIONS:
         codes, reasons = table.text[name]
         columns[name] = Coded(codes, list(map(as_reason, reasons)))
+    if table.strength is not None:
+        columns["strength"] = table.strength
     if not np.isnan(table.seconds).all():
         columns["seconds"] = table.seconds
     primary = table.primary_predictor

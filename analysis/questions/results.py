@@ -1,4 +1,7 @@
-"""What a type's `results` module provides: a function `statistics(given)`, and a `REPORT` of what that returns."""
+"""What a type's `results` module provides: a function `statistics(given)`, and a `REPORT` of what that returns.
+
+A type whose answers can be averaged also has `values(question, ratings)`, which gives its rows as `Values`.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +12,7 @@ from analysis.questions.base import Question
 from analysis.questions.registry import TYPES
 from analysis.ratings import Ratings
 from analysis.report.document import Figure, Table
+from analysis.stats.means import Values
 
 Rows = dict[str, list[dict[str, Any]]]  # by their key in results.json
 Asked = TypeVar("Asked", bound=Question)
@@ -50,10 +54,16 @@ def statistics_by_type(questions: Sequence[Question], ratings: Ratings, conditio
     included = ratings.included()
     for question in questions:
         if results := question.results():
-            given = Given(question, included[included.having("question", [question.name])], conditions)
+            given = Given(question, included.to(question.name), conditions)
             for key, rows in results.statistics(given).items():
                 found[key] += rows
     return dict(found)
+
+
+def values_of(question: Question, ratings: Ratings) -> Values | None:
+    """Its answers among `ratings` as numbers, or None for a question whose answers cannot be averaged."""
+    values = getattr(question.results(), "values", None)
+    return values(question, ratings.to(question.name)) if values else None
 
 
 def reports() -> Iterator[Report]:

@@ -1,7 +1,7 @@
 """The table in memory."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,10 +27,15 @@ class Rating(NamedTuple):
 
 @dataclass(frozen=True)
 class Ratings:
-    """`text` has a column for each field of `Rating`. Indexing by a mask or by rows gives some of the rows."""
+    """Indexing by a mask or by rows gives some of the rows.
+
+    `text` has a column for each field of `Rating`, and may have `judge`, `model`, `question.type`, `case.NAME`,
+    `rater.NAME` and `criterion.NAME`. `numbers` may have a criterion's `points` and a response's `score.NAME`.
+    """
 
     text: dict[str, Coded]
     seconds: NDArray[np.float64]
+    numbers: dict[str, NDArray[np.float64]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, rows: Sequence[Rating]) -> "Ratings":
@@ -41,16 +46,37 @@ class Ratings:
         return len(self.seconds)
 
     def __getitem__(self, rows: NDArray) -> "Ratings":
-        return Ratings({name: column.take(rows) for name, column in self.text.items()}, self.seconds[rows])
+        index = np.flatnonzero(rows) if rows.dtype == bool else rows
+        text = {name: column.take(index) for name, column in self.text.items()}
+        return Ratings(text, self.seconds[index], {name: column[index] for name, column in self.numbers.items()})
 
     def __iter__(self) -> Iterator[Rating]:
         return map(Rating, *(self.text[name].texts() for name in Rating._fields))
+
+    @property
+    def questions(self) -> list[str]:
+        return self.text["question"].compact().values
+
+    @property
+    def conditions(self) -> list[str]:
+        return list(filter(None, self.text["condition"].compact().values))
 
     def having(self, column: str, wanted: Iterable[str]) -> NDArray[np.bool_]:
         codes, values = self.text[column]
         chosen = set(wanted)
         return np.array([value in chosen for value in values], dtype=bool)[codes]
 
+    def to(self, question: str) -> "Ratings":
+        """The answers to one question."""
+        return self[self.having("question", [question])]
+
+    def by_raters(self) -> "Ratings":
+        """Without the rows of model judges."""
+        return self[~self.text["judge"].filled()] if "judge" in self.text else self
+
     def included(self) -> "Ratings":
-        """Without the rows that were excluded before unsealing."""
-        return self[~self.text["excluded"].filled()]
+        """The raters' rows that were not excluded before unsealing."""
+        return self[~self.text["excluded"].filled()].by_raters()
+
+    def with_text(self, **columns: Coded) -> "Ratings":
+        return replace(self, text=self.text | columns)

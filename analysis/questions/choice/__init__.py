@@ -5,7 +5,7 @@ The value is the option. Several are joined by "; " in the spec's order, and non
 
 import statistics
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -13,6 +13,9 @@ from analysis.errors import InputError
 from analysis.questions.base import ABSTAIN, NOT_APPLICABLE, Cell, Item, Option, Question, Widget, place_among
 from analysis.questions.registry import register
 from analysis.sections import Name
+
+if TYPE_CHECKING:
+    from analysis.questions.results import TypeResults
 
 MET, NOT_MET = "met", "not met"
 SEPARATOR = "; "
@@ -86,3 +89,9 @@ class Choice(Question):
         impression = impressions[item.letters] if item.letters else statistics.mean(impressions.values())
         difficulty = (item.criterion % 3 - 1) / 2 if item.criterion else 0
         return self.names[place_among(len(self.names), difficulty - impression)]
+
+    @classmethod
+    def results(cls) -> "TypeResults":
+        from analysis.questions.choice import results
+
+        return results

@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Mapping
-from typing import Annotated, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,6 +11,9 @@ from analysis.questions.base import Cell, Item, Option, Question, Widget, place_
 from analysis.questions.registry import register
 from analysis.sections import Text
 from analysis.tables import parse_number
+
+if TYPE_CHECKING:
+    from analysis.questions.results import TypeResults
 
 LARGEST = 10**12
 SIMULATED_STEPS = 101
@@ -67,6 +70,12 @@ class Number(Question):
         step = (self.maximum - self.minimum) / (SIMULATED_STEPS - 1)
         number = min(self.minimum + step * place_among(SIMULATED_STEPS, impression), self.maximum)
         return _written(round(number) if self.whole else number)
+
+    @classmethod
+    def results(cls) -> "TypeResults":
+        from analysis.questions.number import results
+
+        return results
 
 
 def _written(number: float) -> str:

@@ -2,13 +2,16 @@
 
 import statistics
 from collections.abc import Mapping
-from typing import Annotated, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from analysis.questions.base import Cell, Item, Option, Question, Widget, place_among
 from analysis.questions.registry import register
 from analysis.sections import Text
+
+if TYPE_CHECKING:
+    from analysis.questions.results import TypeResults
 
 MAX_POINTS = 11
 
@@ -48,3 +51,9 @@ class Scale(Question):
     def simulate(self, item: Item, impressions: Mapping[str, float]) -> str:
         impression = impressions[item.letters] if item.letters else statistics.mean(impressions.values())
         return str(self.points[place_among(len(self.points), impression)])
+
+    @classmethod
+    def results(cls) -> "TypeResults":
+        from analysis.questions.scale import results
+
+        return results
