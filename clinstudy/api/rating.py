@@ -1,6 +1,6 @@
 """What a rater may do. Cases are known by position and responses by letter, as in the browser."""
 
-from typing import Any
+from typing import Any, get_args
 
 from rest_framework.fields import BooleanField, CharField, ChoiceField, FloatField, IntegerField, ListField
 
@@ -9,7 +9,7 @@ from clinstudy.api.routes import RATER, Call, Routes
 from clinstudy.api.shapes import MAX_LIST, Answer, Criterion, Message, PlacedAnswer, shape, text, texts, whole
 from clinstudy.core.states import WrongState
 from clinstudy.lifecycle import departures
-from clinstudy.rating import judgment_log, listed_fields, participation
+from clinstudy.rating import judgment_log, listed_fields, participation, shown_types
 
 route = Routes("Rating")
 
@@ -23,7 +23,7 @@ ONCE_SEALED = ("title", "fingerprint", "instructions", "consent", "on_withdrawal
 Overview = shape(
     "Overview",
     rater=CharField(),
-    stage=ChoiceField(["waiting", "closed", "consent", "rating", "finished"]),
+    stage=ChoiceField(get_args(shown_types.Stage)),
     **{name: CharField(required=False) for name in (*ONCE_SEALED, "specialty", "experience")},
     has_closing_question=BooleanField(required=False),
     progress=Progress(required=False),
@@ -78,26 +78,26 @@ Closing = shape("ClosingCase", position=IntegerField(), done=BooleanField())
 
 
 @route("GET", "rating/", RATER, gives=Overview)
-def get_overview(call: Call) -> dict[str, Any]:
+def get_overview(call: Call) -> shown_types.Overview:
     """The study's instructions and consent text, and your progress"""
     return listed_fields.overview(call.rater)
 
 
 @route("POST", "rating/consent/", RATER, takes=Background, gives=Overview)
-def consent(call: Call) -> dict[str, Any]:
+def consent(call: Call) -> shown_types.Overview:
     """Agree to take part, or correct your background"""
     participation.consent(call.rater, **call.given)
     return listed_fields.overview(call.rater)
 
 
 @route("GET", "rating/cases/", RATER, gives=Listed, paged=True)
-def list_own_cases(call: Call) -> list[dict[str, Any]]:
+def list_own_cases(call: Call) -> list[shown_types.ListedCase]:
     """Your cases"""
     return listed_fields.case_list(call.rater)
 
 
 @route("GET", "rating/cases/<int:position>/", RATER, gives=Shown)
-def get_own_case(call: Call, position: int) -> dict[str, Any]:
+def get_own_case(call: Call, position: int) -> shown_types.OwnCase:
     """One case, with its questions and your answers so far
 
     The reply is 409 if every question was answered through a link that this one may not open.
@@ -126,7 +126,7 @@ def finish_rating(call: Call) -> None:
 
 
 @route("GET", "rating/closing/", RATER, gives=Closing, paged=True)
-def list_closing_cases(call: Call) -> list[dict[str, Any]]:
+def list_closing_cases(call: Call) -> list[shown_types.ClosingCase]:
     """The cases of the closing question. Their `questions` are now the guesses"""
     return listed_fields.closing_question_cases(call.rater)
 

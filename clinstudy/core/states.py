@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
+from django.db.models import QuerySet
 
 from analysis.errors import InputError
+from clinstudy.core.prepared import prepared
 from clinstudy.models import Study
 
 DRAFT, SEALED, UNSEALED = Study.State.DRAFT, Study.State.SEALED, Study.State.UNSEALED
@@ -38,9 +41,18 @@ def lock(study: Study, *states: str) -> None:
 
     On SQLite the transaction itself is the lock, since each begins as a writer.
     """
-    vars(study).update(Study.objects.select_for_update(no_key=True).values(*CHANGING).get(pk=study.pk))
+    assert connection.in_atomic_block
+    found = _locked_row(study.pk)
+    if not found:
+        raise Study.DoesNotExist("Study matching query does not exist.")
+    vars(study).update(found[0])
     if states:
         require(study, *states)
+
+
+@prepared
+def _locked_row(study: int) -> QuerySet[Study, Any]:
+    return Study.objects.select_for_update(no_key=True).filter(pk=study).values(*CHANGING)
 
 
 @contextmanager

@@ -6,39 +6,49 @@ from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.db.models.functions import Lower
+from django.db.models.lookups import Exact
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
+from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from analysis.canonical import sha256
 from analysis.tables import valid_text
-from clinstudy.models import Link, Rater, Study
-from clinstudy.rating.sql import columns, instance, now, rows
+from clinstudy.core.prepared import prepared
+from clinstudy.models import Link, Rater
 from clinstudy.rating.withheld_answers import CaseWithheld
 
 View = Callable[..., HttpResponseBase]
 COOKIE = "rater"
 LOCKED_OUT = "Open your personal link again. If it has expired or was withdrawn, ask the study team for a new one."
-HOLDER = f"""
-    SELECT {columns(Rater, "r")}, {columns(Study, "s")}, {columns(Link, "l")}, r.email <> '' AND EXISTS (
-        SELECT 1 FROM clinstudy_member m JOIN auth_user u ON u.id = m.user_id
-        WHERE m.study_id = s.id AND LOWER(u.email) = LOWER(r.email))
-    FROM clinstudy_link l JOIN clinstudy_rater r ON r.id = l.rater_id JOIN clinstudy_study s ON s.id = r.study_id
-    WHERE l.token_sha256 = %s AND NOT l.revoked AND l.expires_at > %s AND r.state = 'active'"""
+WAS_MEMBER = "You have been a member of this study and could see its conditions, so you cannot rate."
 
 
 def admit(token: str) -> Rater | None:
     """The holder of a working link. Who they are decides, not who else is signed in to the same browser."""
-    found = rows(HOLDER, sha256(valid_text(token)), now())
-    if not found:
+    found = _working_link(sha256(valid_text(token)))
+    if not found or found[0].expires_at <= timezone.now():
         return None
-    values = iter(found[0])
-    rater = instance(Rater, values)
-    rater.study, rater.link, is_member = instance(Study, values), instance(Link, values), next(values)
-    if is_member:
-        raise PermissionDenied("You have been a member of this study and could see its conditions, so you cannot rate.")
+    rater = found[0].rater
+    if rater.email and _if_ever_member(rater.pk):
+        raise PermissionDenied(WAS_MEMBER)
+    rater.link = found[0]
     return rater
+
+
+@prepared
+def _working_link(token_sha256: str) -> QuerySet[Link]:
+    links = Link.objects.filter(token_sha256=token_sha256, revoked=False, rater__state=Rater.State.ACTIVE)
+    return links.select_related("rater__study")
+
+
+@prepared
+def _if_ever_member(rater: int) -> QuerySet[Rater, int]:
+    same_address = Exact(Lower("study__members__user__email"), Lower("email"))
+    return Rater.objects.filter(same_address, pk=rater).values_list("pk", flat=True)
 
 
 def signature(rater: Rater) -> str:

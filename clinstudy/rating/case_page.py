@@ -17,6 +17,7 @@ from clinstudy.rating.judgment_log import Conflict
 from clinstudy.rating.pages import frame
 from clinstudy.rating.participation import closing_question_positions
 from clinstudy.rating.renderings import rendered
+from clinstudy.rating.shown_types import Contents, Field, OwnCase
 
 SPEAKERS = {"user": "User", "assistant": "Assistant", "system": "Instructions to the assistant"}
 NO_ANSWER = {"value": "", "revision": 0}
@@ -55,7 +56,7 @@ def _submit(request: HttpRequest, rater: Rater, position: int) -> HttpResponse:
     return redirect(place)
 
 
-def _case(rater: Rater, position: int) -> dict[str, Any]:
+def _case(rater: Rater, position: int) -> OwnCase:
     try:
         return listed_fields.case_for(rater, position)
     except listed_fields.NoSuchCase as error:
@@ -68,17 +69,17 @@ def _came_from(query: QueryDict, position: int) -> int | None:
     return int(text) if text.isdecimal() and len(text) < 10 and 0 < int(text) < position else None
 
 
-def _with_answers(fields: list[dict[str, Any]], shown: dict[str, Any]) -> list[dict[str, Any]]:
-    answers = {(answer["kind"], answer["item"]): answer for answer in shown["answers"]}
+def _with_answers(fields: list[Field], shown: OwnCase) -> list[dict[str, Any]]:
+    answers = {(answer["kind"], answer["item"]): dict(answer) for answer in shown["answers"]}
     return [
-        field
+        dict(field)
         | answers.get((field["kind"], field["item"]), NO_ANSWER)
         | {"name": field["kind"] + field["item"], "template": f"rating/widgets/{field['widget']}.html"}
         for field in fields
     ]
 
 
-def _context(rater: Rater, shown: dict[str, Any], query: QueryDict) -> dict[str, Any]:
+def _context(rater: Rater, shown: OwnCase, query: QueryDict) -> dict[str, Any]:
     """Without a `step` in the query, the first step that has no answer is shown."""
     context = frame(rater)
     home, position, count = context["home"], shown["position"], len(shown["questions"])
@@ -122,10 +123,10 @@ def _context(rater: Rater, shown: dict[str, Any], query: QueryDict) -> dict[str,
     }
 
 
-def _drawn(shown: dict[str, Any]) -> dict[str, Any]:
+def _drawn(shown: Contents) -> dict[str, Any]:
     """What a person typed is shown as typed. What a model wrote is Markdown."""
-    turns = [turn | {"speaker": SPEAKERS[turn["role"]]} for turn in shown["conversation"]]
-    responses = [dict(response) for response in shown["responses"]]
+    turns: list[dict[str, Any]] = [{**turn, "speaker": SPEAKERS[turn["role"]]} for turn in shown["conversation"]]
+    responses: list[dict[str, Any]] = [dict(response) for response in shown["responses"]]
     written = [(turn, turn["content"]) for turn in turns if turn["role"] == "assistant"]
     written += [(response, response["text"]) for response in responses]
     for (part, _), html in zip(written, rendered([text for _, text in written], shown["plain_text"]), strict=True):

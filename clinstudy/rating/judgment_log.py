@@ -1,13 +1,13 @@
 """Recording a rater's answers. The browser, the workbook and the API all come through `record`."""
 
-import json
 import re
 import secrets
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
-from django.db import DEFAULT_DB_ALIAS, transaction
+from django.db import connection, transaction
+from django.db.models import QuerySet
 
 from analysis.canonical import salted
 from analysis.errors import InputError
@@ -15,26 +15,19 @@ from analysis.layouts import LETTERS
 from analysis.questions import Item, Question, erasable_kinds
 from analysis.spec import Items
 from analysis.tables import valid_text
+from clinstudy.core.bulk import Insert
+from clinstudy.core.prepared import prepared
 from clinstudy.core.states import SEALED, WrongState, lock
 from clinstudy.models import Assignment, Judgment, Link, Rater, Response
 from clinstudy.raters.assignments import refill
-from clinstudy.rating import sql
 from clinstudy.rating.case_items import items_by_position
 from clinstudy.rating.participation import closing_question_positions
 from clinstudy.rating.replaced_comments import forget_replaced
-from clinstudy.rating.withheld_answers import withheld
+from clinstudy.rating.withheld_answers import opens, opens_everything
+from clinstudy.rating.writers_queue import in_turn
 
 Source = Judgment.Source
 MAX_PARTS = 500  # such as the tagged passages of one case, with those taken back
-
-ANSWERS = """
-    SELECT assignment_id, kind, item, revision, value, text FROM clinstudy_judgment
-    WHERE assignment_id IN ({}) ORDER BY revision"""
-STANDING = "SELECT state, consented_at IS NOT NULL, finished_at IS NOT NULL, erased FROM clinstudy_rater WHERE id = %s"
-ASSIGNED = """
-    SELECT id, case_id, position, conditions, active, answered FROM clinstudy_assignment
-    WHERE rater_id = %s AND position IN ({})"""
-COUNTED = "UPDATE clinstudy_assignment SET answered = %s, done = %s, active = TRUE WHERE id IN ({})"
 
 Key = tuple[int, str, str]  # position, kind, item
 
@@ -67,20 +60,40 @@ class Conflict(WrongState):
         self.current = current
 
 
-def current_answers(assignments: Iterable[Assignment]) -> dict[Key, Answer]:
+class StoredAnswers(NamedTuple):
+    current: dict[Key, Answer]
+    withheld: set[Key]  # those that the link may neither read nor change
+
+
+def stored_answers(assignments: Iterable[Assignment], link: Link | None) -> StoredAnswers:
     positions = {assignment.pk: assignment.position for assignment in assignments}
-    found = sql.rows(ANSWERS.format(sql.marks(len(positions))), *positions)
-    erasable = erasable_kinds()
-    return {
-        (positions[row], kind, item): Answer(text if kind in erasable else value, revision)
-        for row, kind, item, revision, value, text in found
-    }
+    erasable, current, closed = erasable_kinds(), {}, {}
+    for assignment, kind, item, revision, value, text, *origin in _revisions(list(positions)):
+        key = positions[assignment], kind, item
+        current[key] = Answer(text if kind in erasable else value, revision)
+        closed[key] = value and not opens(link, *origin)
+    return StoredAnswers(current, {key for key in closed if closed[key]})
 
 
-def open_answers(rater: Rater, assignments: Sequence[Assignment]) -> dict[Key, Answer]:
+@prepared
+def _revisions(assignments: list[int]) -> QuerySet[Judgment, tuple[Any, ...]]:
+    answer, origin = ("kind", "item", "revision", "value", "text"), ("pk", "link", "link__address_changes")
+    revisions = Judgment.objects.filter(assignment__pk__in=assignments).order_by("revision")
+    return revisions.values_list("assignment", *answer, *origin)
+
+
+def current_answers(assignments: Iterable[Assignment]) -> dict[Key, Answer]:
+    return stored_answers(assignments, None).current
+
+
+def withheld(rater: Rater, assignments: Iterable[Assignment]) -> set[Key]:
+    """The answers that are closed to the link by which the rater came."""
+    return set() if opens_everything(rater.link) else stored_answers(assignments, rater.link).withheld
+
+
+def open_answers(rater: Rater, assignments: Iterable[Assignment]) -> dict[Key, Answer]:
     """The current answers, without those that the rater's link may not read."""
-    answers = current_answers(assignments)
-    closed = withheld(rater, assignments)  # asked second, so that it covers an answer that arrives between the two
+    answers, closed = stored_answers(assignments, rater.link)
     return {key: answer for key, answer in answers.items() if key not in closed}
 
 
@@ -92,15 +105,14 @@ def record(
     A change applies only if its base is still current. One that repeats the current answer does nothing.
     """
     study = rater.study
-    with sql.in_turn(), transaction.atomic():
+    with in_turn(), transaction.atomic():
         lock(study, SEALED)
-        _refresh(rater)
+        vars(rater).update(_standing(rater.pk)[0])  # it may have changed while this request waited
         if source in (Source.BROWSER, Source.API):
             require_consent(rater)
         assignments = _assignments(rater, {change.position for change in changes})
         asked = items_by_position(study.spec, assignments.values())
-        answers = current_answers(assignments.values())
-        closed = withheld(rater, assignments.values())
+        answers, closed = stored_answers(assignments.values(), rater.link)
         rows, stale = [], {}
         for change in changes:
             if change.position not in assignments:
@@ -122,7 +134,7 @@ def record(
             rows.append(_revision(assignments[change.position], change, source, submitted_by, upload, rater.link))
         if stale:
             raise Conflict(stale)
-        sql.insert(Judgment, rows)
+        Insert.of(Judgment, rows).run()
         forget_replaced(rater, rows)
         _count_answers(asked, assignments.values(), answers)
         if not all(row.assignment.active for row in rows):
@@ -130,19 +142,19 @@ def record(
     return {key: answer for key, answer in answers.items() if key not in closed}
 
 
-def _refresh(rater: Rater) -> None:
-    if sql.rows(STANDING, rater.pk) != [(rater.state, bool(rater.consented_at), bool(rater.finished_at), rater.erased)]:
-        rater.refresh_from_db(fields=["state", "consented_at", "finished_at", "erased"])
+@prepared
+def _standing(rater: int) -> QuerySet[Rater, Any]:
+    return Rater.objects.filter(pk=rater).values("state", "consented_at", "finished_at", "erased")
+
+
+@prepared
+def _assignments_at(rater: int, positions: list[int]) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(rater=rater, position__in=positions)
 
 
 def _assignments(rater: Rater, positions: set[int]) -> dict[int, Assignment]:
     possible = [position for position in positions if 0 < position < 2**31]
-    found = sql.rows(ASSIGNED.format(sql.marks(len(possible))), rater.pk, *possible)
-    fields = ("id", "case_id", "position", "conditions", "active", "answered")
-    return {
-        position: Assignment.from_db(DEFAULT_DB_ALIAS, fields, (pk, case, position, json.loads(conditions), *progress))
-        for pk, case, position, conditions, *progress in found
-    }
+    return {assignment.position: assignment for assignment in _assignments_at(rater.pk, possible)}
 
 
 def require_consent(rater: Rater) -> None:
@@ -208,12 +220,14 @@ def _revision(
 
 def _count_answers(asked: dict[int, Items], assignments: Iterable[Assignment], answers: dict[Key, Answer]) -> None:
     """Keeps progress on the assignment, so that finding the next case costs the same in a study of any size."""
-    changed = defaultdict(list)
+    changed = []
     for assignment in assignments:
         required = asked[assignment.position].required
         answered = sum(bool(answers.get((assignment.position, *item), Answer()).value) for item in required)
         if answered != assignment.answered:
-            changed[answered, answered == len(required)].append(assignment.pk)
-    for progress, rows in changed.items():
-        # Work on a case that had just gone to another rater is kept, and makes the case this rater's again.
-        sql.rows(COUNTED.format(sql.marks(len(rows))), *progress, *rows)
+            changed.append((answered, answered == len(required), assignment.pk))
+    # Work on a case that had just gone to another rater is kept, and makes the case this rater's again.
+    # This is plain SQL because `update()` cannot be prepared, and composing it adds a sixth to the time of a save.
+    with connection.cursor() as cursor:
+        statement = "UPDATE clinstudy_assignment SET answered = %s, done = %s, active = TRUE WHERE id = %s"
+        cursor.executemany(statement, changed)

@@ -1,50 +1,34 @@
 """All that a rater may receive, as listed fields. The pages and the API show these and nothing else."""
 
-import json
 from typing import Any
 
-from django.db.models import F
+from django.db.models import Count, F, QuerySet, Subquery
 
 from analysis.errors import InputError
 from analysis.layouts import LETTERS
-from analysis.spec import ShownCase, items
+from analysis.spec import ShownCase, Spec, items
+from clinstudy.core.prepared import prepared
 from clinstudy.core.states import DRAFT
-from clinstudy.models import Assignment, Case, Rater
+from clinstudy.models import Assignment, Case, Rater, Response
 from clinstudy.rating.case_items import items_by_position
-from clinstudy.rating.judgment_log import current_answers, require_consent
+from clinstudy.rating.judgment_log import current_answers, require_consent, stored_answers
 from clinstudy.rating.participation import closing_question_positions
-from clinstudy.rating.sql import rows
+from clinstudy.rating.shown_types import ClosingCase, Contents, ListedCase, Overview, OwnCase, Progress, Stage
 from clinstudy.rating.steps import fields_of
-from clinstudy.rating.withheld_answers import CaseWithheld, withheld
-
-OWN = "FROM clinstudy_assignment WHERE rater_id = %s"
-CASE = """
-    SELECT a.id, a.conditions, c.id, c.practice, c.messages, c.rubric
-    FROM clinstudy_assignment a JOIN clinstudy_case c ON c.id = a.case_id
-    WHERE a.rater_id = %s AND a.position = %s"""
-# Each part reads a few entries of an index, however many cases are still to do. Positions have no gaps.
-PROGRESS = f"""
-    SELECT (SELECT COUNT(*) {OWN} AND active = TRUE AND done = TRUE),
-           (SELECT COALESCE(MAX(position), 0) {OWN}) - (SELECT COUNT(*) {OWN} AND active = FALSE),
-           (SELECT MIN(position) {OWN} AND active = TRUE AND done = FALSE)"""
-NEIGHBOURS = f"""
-    SELECT (SELECT position {OWN} AND position < %s AND active ORDER BY position DESC LIMIT 1),
-           (SELECT position {OWN} AND position > %s AND active ORDER BY position LIMIT 1),
-           (SELECT MIN(position) {OWN} AND position > %s AND active = TRUE AND done = FALSE)"""
+from clinstudy.rating.withheld_answers import CaseWithheld
 
 
 class NoSuchCase(InputError):
     pass
 
 
-def stage(rater: Rater) -> str:
-    """One of "waiting" (for the seal), "closed", "consent", "rating" and "finished"."""
+def stage(rater: Rater) -> Stage:
     if not rater.study.rating_open:
         return "waiting" if rater.study.state == DRAFT else "closed"
     return "consent" if not rater.consented_at else "finished" if rater.finished_at else "rating"
 
 
-def overview(rater: Rater) -> dict[str, Any]:
+def overview(rater: Rater) -> Overview:
     """What a rater reads before consenting. A draft's texts may still change, and nobody has reviewed them."""
     study, spec = rater.study, rater.study.spec
     if study.state == DRAFT:
@@ -65,9 +49,29 @@ def overview(rater: Rater) -> dict[str, Any]:
     }
 
 
-def progress(rater: Rater) -> dict[str, Any]:
-    """`next` is the first case that is not complete, or None."""
-    return dict(zip(("done", "total", "next"), rows(PROGRESS, *[rater.pk] * 4)[0], strict=True))
+def progress(rater: Rater) -> Progress:
+    done, last, released, unfinished = _progress(rater.pk)[0]
+    return {"done": done or 0, "total": (last or 0) - (released or 0), "next": unfinished}  # positions have no gaps
+
+
+@prepared
+def _progress(rater: int) -> QuerySet[Rater, tuple[Any, ...]]:
+    """Each part reads a few entries of an index, however many cases are still to do. SQLite needs `__in` to use it."""
+    own = Assignment.objects.filter(rater=rater)
+    return Rater.objects.filter(pk=rater).values_list(
+        _count(own.filter(active__in=[True], done__in=[True])),
+        _first(own, "-position"),
+        _count(own.filter(active__in=[False])),
+        _first(own.filter(active__in=[True], done__in=[False])),
+    )
+
+
+def _count(own: QuerySet[Assignment]) -> Subquery:
+    return Subquery(own.values("rater").annotate(count=Count("*")).values("count"))
+
+
+def _first(own: QuerySet[Assignment], order: str = "position") -> Subquery:
+    return Subquery(own.order_by(order).values("position")[:1])
 
 
 def neighbours(rater: Rater, position: int) -> tuple[int | None, ...]:
@@ -76,10 +80,20 @@ def neighbours(rater: Rater, position: int) -> tuple[int | None, ...]:
         asked = closing_question_positions(rater)
         after = min((other for other in asked if other > position), default=None)
         return max((other for other in asked if other < position), default=None), after, after
-    return rows(NEIGHBOURS, *[rater.pk, position] * 3)[0]
+    return _neighbours(rater.pk, position)[0]
 
 
-def case_list(rater: Rater, start: int = 0, count: int | None = None) -> list[dict[str, Any]]:
+@prepared
+def _neighbours(rater: int, position: int) -> QuerySet[Rater, tuple[Any, ...]]:
+    own = Assignment.objects.filter(rater=rater)
+    return Rater.objects.filter(pk=rater).values_list(
+        _first(own.filter(position__lt=position, active=True), "-position"),
+        _first(own.filter(position__gt=position, active=True)),
+        _first(own.filter(position__gt=position, active__in=[True], done__in=[False])),
+    )
+
+
+def case_list(rater: Rater, start: int = 0, count: int | None = None) -> list[ListedCase]:
     """No text of the cases, since two like entries would give a repeat away."""
     found = rater.assignments.filter(active=True).order_by("position").annotate(practice=F("case__practice"))
     listed = found[start : count and start + count]
@@ -96,7 +110,7 @@ def case_list(rater: Rater, start: int = 0, count: int | None = None) -> list[di
     ]
 
 
-def closing_question_cases(rater: Rater) -> list[dict[str, Any]]:
+def closing_question_cases(rater: Rater) -> list[ClosingCase]:
     """The cases of the closing question, and whether each has all its answers."""
     assignments = rater.assignments.filter(position__in=closing_question_positions(rater)).order_by("position")
     answered = {key for key, answer in current_answers(assignments).items() if answer.value}
@@ -106,39 +120,33 @@ def closing_question_cases(rater: Rater) -> list[dict[str, Any]]:
     ]
 
 
-def case_for(rater: Rater, position: int) -> dict[str, Any]:
+def case_for(rater: Rater, position: int) -> OwnCase:
     """One case with the rater's own answers. In a case of the closing question, `questions` are that question's.
 
     An answer that their link may not open is left out, and so is its step.
     """
     require_consent(rater)
-    found = rows(CASE, rater.pk, position) if 0 < position < 2**31 else []
+    found = _assignment_with_case(rater.pk, position) if 0 < position < 2**31 else []
     if not found:
         raise NoSuchCase(f"You have no case {position}.")
-    assignment, conditions, case, practice, messages, rubric = found[0]
-    spec, conditions, rubric = rater.study.spec, json.loads(conditions), json.loads(rubric)
-    texts = dict(rows("SELECT condition, text FROM clinstudy_response WHERE case_id = %s", case))
-    own = [Assignment(pk=assignment, position=position)]
-    answers, closed = current_answers(own), withheld(rater, own)
-    asked, closing = items(spec, ShownCase(conditions, len(rubric))), position in closing_question_positions(rater)
-    fields = [
-        vars(field) | {"withheld": (position, field.kind, field.item) in closed}
-        for field in fields_of(rater, asked.closing if closing else asked.rating)
-    ]
+    spec, case, conditions = rater.study.spec, found[0].case, found[0].conditions
+    texts = dict(_texts(case.pk))
+    answers, closed = stored_answers(found, rater.link)
+    asked, closing = items(spec, ShownCase(conditions, len(case.rubric))), position in closing_question_positions(rater)
+    fields = fields_of(rater, asked.closing if closing else asked.rating, {key[1:] for key in closed})
     steps = [field for field in fields if field["place"] == "step" and not field["withheld"]]
     if not steps:
         raise CaseWithheld
     return {
         "position": position,
-        "practice": bool(practice),
+        "practice": case.practice,
         "closing": closing,
-        **contents(json.loads(messages), rubric if spec.rating.show_rubric else [], [texts[c] for c in conditions]),
-        "plain_text": spec.rating.plain_text,
+        **_contents(case, [texts[condition] for condition in conditions], spec),
         "questions": steps,
         "beside": [field for field in fields if field["place"] != "step"],
         "tags": list(spec.rating.tags),
         "answers": [
-            {"kind": kind, "item": item, **vars(answer)}
+            {"kind": kind, "item": item, "value": answer.value, "revision": answer.revision}
             for (_, kind, item), answer in answers.items()
             if (position, kind, item) not in closed
         ],
@@ -147,15 +155,26 @@ def case_for(rater: Rater, position: int) -> dict[str, Any]:
     }
 
 
-def previewed(case: Case, texts: list[str]) -> dict[str, Any]:
+@prepared
+def _assignment_with_case(rater: int, position: int) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(rater=rater, position=position).select_related("case")
+
+
+@prepared
+def _texts(case: int) -> QuerySet[Response, tuple[str, str]]:
+    return Response.objects.filter(case=case).values_list("condition", "text")
+
+
+def previewed(case: Case, texts: list[str]) -> Contents:
     """What a rater would be given of the case, with these responses."""
-    rating = case.study.spec.rating
-    return contents(case.messages, case.rubric if rating.show_rubric else [], texts) | {"plain_text": rating.plain_text}
+    return _contents(case, texts, case.study.spec)
 
 
-def contents(messages: list[dict[str, str]], rubric: list[dict[str, Any]], texts: list[str]) -> dict[str, Any]:
+def _contents(case: Case, texts: list[str], spec: Spec) -> Contents:
+    rubric = case.rubric if spec.rating.show_rubric else []
     return {
-        "conversation": [{"role": message["role"], "content": message["content"]} for message in messages],
+        "conversation": [{"role": message["role"], "content": message["content"]} for message in case.messages],
         "rubric": [{"criterion": item["criterion"], "points": item["points"]} for item in rubric],
         "responses": [{"letter": letter, "text": text} for letter, text in zip(LETTERS, texts, strict=False)],
+        "plain_text": spec.rating.plain_text,
     }

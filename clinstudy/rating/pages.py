@@ -71,7 +71,10 @@ def _introduction(request: HttpRequest, rater: Rater, kind: type[BackgroundForm]
         renderings.request(rater.study)
         return redirect("rate-home", rater.study.slug)
     overview = listed_fields.overview(rater)
-    texts = {name: markdown(overview.get(name, "")) for name in ("instructions", "consent")}
+    texts = {
+        "instructions": markdown(overview.get("instructions", "")),
+        "consent": markdown(overview.get("consent", "")),
+    }
     context = frame(rater) | {"form": form, "overview": overview, "name": rater.name, **texts}
     return render(request, template, context, status=400 if form.errors else 200)
 

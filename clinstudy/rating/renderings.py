@@ -12,14 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from django.core.signing import BadSignature, Signer
+from django.db.models import QuerySet
 from django.utils.safestring import SafeString, mark_safe
 
 from analysis.canonical import sha256
 from clinstudy import markup
+from clinstudy.core.prepared import prepared
 from clinstudy.markup import markdown, plain
 from clinstudy.models import Case, Job, Rendering, Response, Study
 from clinstudy.queue.dispatch import enqueue
-from clinstudy.rating.sql import marks, rows
 
 KIND = "pages"
 BATCH = 100
@@ -57,10 +58,15 @@ def _key(form: str, text: str) -> str:
 
 def _stored(form: str, texts: list[str]) -> dict[str, str]:
     keys, found = {_key(form, text): text for text in texts}, {}
-    for key, signed in rows(f"SELECT name, signed FROM clinstudy_rendering WHERE name IN ({marks(len(keys))})", *keys):
+    for key, signed in _signed(list(keys)):
         with suppress(BadSignature):
             found[keys[key]] = Signer(salt=key).unsign(signed)
     return found
+
+
+@prepared
+def _signed(names: list[str]) -> QuerySet[Rendering, tuple[str, str]]:
+    return Rendering.objects.filter(name__in=names).values_list("name", "signed")
 
 
 def _row(form: str, text: str, shown: str) -> Rendering:

@@ -1,28 +1,14 @@
 """The order in which a case's items come up on the page, and what the rater is shown of each."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Container
 
 from analysis.layouts import shuffled
 from analysis.questions import ABSTAIN, Item, Option
 from clinstudy.models import Rater
+from clinstudy.rating.shown_types import Field
 
 
-@dataclass(frozen=True)
-class Field:
-    """One item, ready for its widget."""
-
-    kind: str
-    item: str
-    text: str
-    letters: str  # the responses on screen
-    options: list[Option]
-    widget: str
-    place: str
-    settings: Mapping[str, object]
-
-
-def fields_of(rater: Rater, asked: list[Item]) -> list[Field]:
+def fields_of(rater: Rater, asked: list[Item], withheld: Container[tuple[str, str]] = ()) -> list[Field]:
     """A response is judged on its own when it first appears, before it is compared. The whole case comes last."""
     every_letter = "".join(sorted({letter for item in asked for letter in item.letters}))
     pairs = list(dict.fromkeys(item.letters for item in asked if len(item.letters) == 2))
@@ -32,14 +18,24 @@ def fields_of(rater: Rater, asked: list[Item]) -> list[Field]:
         return next(screen for screen in screens if set(item.letters) <= set(screen)) if item.letters else ""
 
     ordered = sorted(asked, key=lambda item: (screens.index(screen_of(item)), len(item.letters), item.letters))
-    return [_field(rater, item, screen_of(item) or every_letter) for item in ordered]
+    return [_field(rater, item, screen_of(item) or every_letter, item.key in withheld) for item in ordered]
 
 
-def _field(rater: Rater, item: Item, on_screen: str) -> Field:
+def _field(rater: Rater, item: Item, on_screen: str, withheld: bool) -> Field:
     widget = item.question.widget(item)
     options = _own_order(rater, item, widget.options) if widget.shuffled else list(widget.options)
     letters = on_screen if widget.place == "step" else item.letters
-    return Field(*item.key, widget.text, letters, _numbered(options), widget.name, widget.place, widget.settings)
+    return Field(
+        kind=item.key[0],
+        item=item.key[1],
+        text=widget.text,
+        letters=letters,
+        options=_numbered(options),
+        widget=widget.name,
+        place=widget.place,
+        settings=widget.settings,
+        withheld=withheld,
+    )
 
 
 def _own_order(rater: Rater, item: Item, options: tuple[Option, ...]) -> list[Option]:

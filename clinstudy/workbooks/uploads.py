@@ -19,9 +19,8 @@ from clinstudy.core import audit, files
 from clinstudy.core.states import SEALED, WrongState, lock, require
 from clinstudy.models import Judgment, Rater, Study
 from clinstudy.models.workbooks import Upload
-from clinstudy.rating.judgment_log import Change, Key, Source, current_answers, record, tidy
+from clinstudy.rating.judgment_log import Change, Key, Source, current_answers, record, tidy, withheld
 from clinstudy.rating.replaced_comments import redact
-from clinstudy.rating.withheld_answers import withheld
 from clinstudy.workbooks.columns import handed_out
 from clinstudy.workbooks.reader import Entry, read_workbook
 from clinstudy.workbooks.text_pieces import writable

@@ -63,7 +63,7 @@ def count_when_unsealing(monkeypatch):
 
 
 def test_unsealing_waits_for_a_judgment_in_flight(rater, start, monkeypatch):
-    counts, reached = count_when_unsealing(monkeypatch), pause(monkeypatch, judgment_log.sql, "insert")
+    counts, reached = count_when_unsealing(monkeypatch), pause(monkeypatch, judgment_log.Insert, "run")
     judged = start(judge, rater)
     assert reached.wait(30)
     unseal(Study.objects.get(), "member 1")
