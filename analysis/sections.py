@@ -1,6 +1,6 @@
 """What every table of a spec shares: strict settings, in any spelling of their names."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
@@ -8,6 +8,12 @@ from analysis.tables import name_key, valid_text
 
 Text = Annotated[str, Field(max_length=20_000), AfterValidator(valid_text)]
 Name = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(valid_text)]
+
+
+def limit(section: type[BaseModel], setting: str, kind: Literal["ge", "le", "max_length"]) -> Any:
+    """A setting's bound, or None, so that a form need not repeat it."""
+    bounds = [getattr(rule, kind) for rule in section.model_fields[setting].metadata if hasattr(rule, kind)]
+    return (max if kind == "ge" else min)(bounds, default=None)
 
 
 class Section(BaseModel):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from analysis.bundle.records import ExclusionRow, LayoutRow, Records
 from analysis.bundle.revisions import Item, Revisions
 from analysis.canonical import salted
 from analysis.errors import InputError
+from analysis.exclusions import in_force
 from analysis.judgments.table import Coded, coded
 
 NOT_SHOWN = -1
@@ -137,11 +139,11 @@ def openings(records: Records) -> dict[str, str]:
 
 
 class Standing:
-    """The exclusions in force: the latest row for each case or rater, unless it lifts one."""
+    """The exclusions in force."""
 
     def __init__(self, rows: Iterable[ExclusionRow]) -> None:
-        latest = {(row["case"], row["rater"]): row for row in rows}
-        self.rows = {target: row for target, row in latest.items() if not row["lifted"]}
+        target = itemgetter("case", "rater")
+        self.rows = {target(row): row for row in in_force(rows, target, itemgetter("lifted"))}
 
     def __iter__(self) -> Iterator[ExclusionRow]:
         return iter(self.rows.values())

@@ -20,6 +20,7 @@ from analysis.judgments import Judgments
 from analysis.manifest import method_of
 from analysis.method import HISTORY, current_method
 from analysis.plan import Plan
+from analysis.pseudonyms import rater_label
 from analysis.questions import Question
 from analysis.ratings import Ratings
 from analysis.record import Record, Repeat
@@ -86,11 +87,9 @@ def tabulate(records: Records, names: Mapping[int, str] | None = None) -> Tables
 
 
 def rater_labels(records: Records, names: Mapping[int, str] | None = None) -> dict[int, str]:
-    """A name follows the number, so that raters sort alike with and without names."""
+    names = names or {}
     return {
-        rater["number"]: f"Rater {rater['number']}"
-        + (f": {name}" if (name := (names or {}).get(rater["number"])) else "")
-        + (" (simulated)" if rater["simulated"] else "")
+        rater["number"]: rater_label(rater["number"], names.get(rater["number"], ""), simulated=rater["simulated"])
         for rater in records.closing["raters"]
     }
 

@@ -11,7 +11,7 @@ from clinstudy.access.previews import key_hidden, preview_texts
 from clinstudy.api.rating import Contents
 from clinstudy.api.routes import ADMIN, MEMBER, STUDY, Call, Routes
 from clinstudy.api.shapes import Count, Criterion, JobStatus, Message, flag, shape, text, texts, with_notices
-from clinstudy.core.exclusions import standing
+from clinstudy.core.exclusions import excluded_cases
 from clinstudy.core.states import DRAFT, WrongState
 from clinstudy.models import Case, Response
 from clinstudy.rating import listed_fields
@@ -75,7 +75,7 @@ def list_cases(call: Call) -> Any:
     """The cohort: kept cases, and dropped ones with their reasons"""
     fate = {"all": Q(), "kept": Q(dropped=""), "dropped": ~Q(dropped="")}[call.given["fate"]]
     cases = call.study.cases.filter(fate, Q(key=key) if (key := call.given["key"]) else Q())
-    excluded = [row.case_id for row in standing(call.study) if row.case_id]
+    excluded = excluded_cases(call.study)
     return cases.annotate(excluded=Q(pk__in=excluded)).order_by("id")
 
 

@@ -17,7 +17,7 @@ from clinstudy.access.decorators import study_view
 from clinstudy.access.previews import key_hidden, preview_texts
 from clinstudy.access.roles import ADMIN
 from clinstudy.console.pages import TABLES, Paragraphs, counted, paged, refusals_in, sent, show, study_page, tick
-from clinstudy.core.exclusions import standing
+from clinstudy.core.exclusions import excluded_cases, standing
 from clinstudy.core.states import DRAFT, require
 from clinstudy.models import Member
 from clinstudy.rating.case_page import preview
@@ -78,7 +78,7 @@ def cases(request: HttpRequest, member: Member) -> HttpResponse:
     page = paged(request, rows.defer("rubric").order_by("id"))
     listed = [(case, next(m["content"][:200] for m in case.messages if m["role"] == "user")) for case in page]
     context = {"counts": counts, "dropped": dropped, "search": search, "reasons": reasons, "error": error}
-    context["excluded"] = {row.case_id for row in standing(study) if row.case_id}
+    context["excluded"] = excluded_cases(study)
     return show(request, member, "cases", page=page, rows=listed, ticked=request.POST.getlist("case"), **context)
 
 
@@ -148,7 +148,7 @@ def case(request: HttpRequest, member: Member, number: int) -> HttpResponse:
         shown=preview(found, order),
         key=[] if hidden else list(zip("ABCDEF", order, strict=False)),
         hidden=hidden,
-        exclusion=next((row for row in standing(study) if row.case_id == found.pk), None),
+        exclusion=next(iter(standing(study, case=found)), None),
         following=following and reverse("case", args=[study.slug, following]),
         status_code=200,
     )

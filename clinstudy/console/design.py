@@ -10,7 +10,9 @@ from django.shortcuts import redirect
 from analysis.chapters import find_chapter
 from analysis.errors import InputError
 from analysis.plan import describe_plan
+from analysis.sections import limit
 from analysis.spec import MAX_CONDITIONS, Spec, parse_spec, toml_file
+from analysis.spec.design import Model
 from clinstudy.access.decorators import study_view
 from clinstudy.access.roles import ADMIN
 from clinstudy.console import spec_forms
@@ -49,12 +51,15 @@ SECTIONS = {
     ),
     "model": Section("Model and concept centers", spec_forms.ModelForm),
     "cohort": Section("Cohort", spec_forms.CohortForm, lead="These rules screen cases as they are added."),
-    "questions": Section("Questions", rows=Rows(spec_forms.QuestionForm, ("questions",), "question", 10)),
+    "questions": Section(
+        "Questions",
+        rows=Rows(spec_forms.QuestionForm, ("questions",), "question", limit(Spec, "questions", "max_length")),
+    ),
     "texts": Section("Instructions and consent", spec_forms.TextsForm),
     "rating": Section("Rating", spec_forms.RatingForm),
     "probes": Section(
         "Frozen probes",
-        rows=Rows(spec_forms.ProbeForm, ("model", "probes"), "probe", 50),
+        rows=Rows(spec_forms.ProbeForm, ("model", "probes"), "probe", limit(Model, "probes", "max_length")),
         lead="A probe scores each response for one behaviour. Its predictions are sealed beside the others.",
     ),
     "plan": Section(

@@ -6,7 +6,7 @@ from django import forms
 
 from analysis.errors import InputError
 from clinstudy.console.pages import ModelField, Paragraphs, table_field
-from clinstudy.models import CenterSet
+from clinstudy.core import center_sets
 from clinstudy.models.probes import Chat
 from clinstudy.probes import chats, drafts, endpoint, registry
 from clinstudy.probes.built_in import BUILT_IN
@@ -20,7 +20,7 @@ SUGGESTED_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 def known_models() -> list[str]:
     """Those with live probes first, the latest first."""
     with_probes = probe_lookup.live_probes().order_by("-id").values_list("model", flat=True)
-    with_centers = CenterSet.objects.order_by("-id").values_list("model", flat=True)
+    with_centers = center_sets.fitted_models().values()
     return list(dict.fromkeys([*with_probes, *with_centers, SUGGESTED_MODEL]))
 
 
@@ -95,10 +95,10 @@ class ChatForm(NamesModel):
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
-        sets = CenterSet.objects.order_by("-id").values_list("name", "model")
+        sets = center_sets.fitted_models()
         centers: Any = self.fields["centers"]
-        centers.choices = [("", "None"), *((name, f"{name} ({model.rpartition('/')[2]})") for name, model in sets)]
-        centers.initial = next((name for name, model in sets if model == self.initial.get("model")), "")
+        centers.choices = center_sets.choices(sets, "None")
+        centers.initial = next((name for name, model in sets.items() if model == self.initial.get("model")), "")
 
 
 class MessageForm(forms.Form):

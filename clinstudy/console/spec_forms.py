@@ -3,17 +3,22 @@
 from typing import Any
 
 from django import forms
+from pydantic import BaseModel
 
 from analysis.chapters import CHAPTERS
 from analysis.errors import InputError
-from analysis.plan import ALL, STRATUM_WORDS, alphabetical, comparison_name, predictor_words
+from analysis.plan import ALL, STRATUM_WORDS, Plan, alphabetical, comparison_name, predictor_words
+from analysis.questions import KEY_PATTERN
 from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB, PROBE_PREFIX
-from analysis.spec import Condition, Spec
+from analysis.sections import limit
+from analysis.spec.design import Cohort, Condition, Model, Rating, Spec, Steer
 from clinstudy.console.pages import Paragraphs, tick
-from clinstudy.models import CenterSet
+from clinstudy.core import center_sets
 from clinstudy.probes.registry import study_choices
 
 Choices = list[tuple[str, str]]
+Setting = tuple[type[BaseModel], str]  # the table of the spec and the name in it, whose limits a field takes
+LONGEST_LINE = 300  # for a name that the spec bounds only loosely
 CHAPTER_CHOICES = [(chapter.key, chapter.title) for chapter in CHAPTERS]
 STRATA = [
     ("consensus", "HealthBench Consensus"),
@@ -23,14 +28,21 @@ STRATA = [
 ]
 
 
-def line(label: str, help_text: str = "", *, required: bool = False, length: int = 300) -> forms.CharField:
+def line(label: str, help_text: str = "", *, of: Setting | None = None, required: bool = False) -> forms.CharField:
+    length = limit(*of, "max_length") if of else LONGEST_LINE
     return forms.CharField(label=label, help_text=help_text, required=required, max_length=length)
 
 
-def whole(
-    label: str, help_text: str = "", *, least: int = 1, most: int = 10**6, required: bool = False
-) -> forms.IntegerField:
-    return forms.IntegerField(label=label, help_text=help_text, min_value=least, max_value=most, required=required)
+def whole(label: str, help_text: str = "", *, of: Setting, required: bool = False) -> forms.IntegerField:
+    return forms.IntegerField(label=label, help_text=help_text, required=required, **_range(of))
+
+
+def decimal(label: str, help_text: str = "", *, of: Setting, required: bool = False) -> forms.FloatField:
+    return forms.FloatField(label=label, help_text=help_text, required=required, **_range(of))
+
+
+def _range(setting: Setting) -> dict[str, Any]:
+    return {"min_value": limit(*setting, "ge"), "max_value": limit(*setting, "le")}
 
 
 def one_of(label: str, choices: Any = (), help_text: str = "") -> forms.TypedChoiceField:
@@ -49,11 +61,11 @@ class Offers:
     """What this installation has to choose from, read once for all the forms of a page."""
 
     def __init__(self) -> None:
-        self.centers = dict(CenterSet.objects.order_by("name").values_list("name", "model"))
+        self.centers = center_sets.fitted_models("name")
         self.probes: Choices = study_choices()
 
     def center_choices(self, empty: str) -> Choices:
-        return [("", empty), *((name, f"{name} ({model.rpartition('/')[2]})") for name, model in self.centers.items())]
+        return center_sets.choices(self.centers, empty)
 
 
 class SpecForm(forms.Form):
@@ -91,11 +103,13 @@ class SpecForm(forms.Form):
 
 
 class AboutForm(SpecForm):
-    title = line("Title", "Raters see it, so do not name the conditions in it.")
+    title = line("Title", "Raters see it, so do not name the conditions in it.", of=(Spec, "title"))
     ethics_reference = line(
-        "Ethics reference", "The approval or waiver, as it should appear in the report.", length=20_000
+        "Ethics reference", "The approval or waiver, as it should appear in the report.", of=(Spec, "ethics_reference")
     )
-    registration = line("Registration", "The registry and the entry's number, if you have one yet.", length=20_000)
+    registration = line(
+        "Registration", "The registry and the entry's number, if you have one yet.", of=(Spec, "registration")
+    )
     second_approval = tick("Unsealing needs a second admin's approval")
 
 
@@ -108,7 +122,9 @@ class CohortForm(SpecForm):
     cohort__strata = forms.MultipleChoiceField(
         label="Take cases from, in this order", choices=STRATA, widget=forms.CheckboxSelectMultiple
     )
-    cohort__limit = whole("At most this many cases", "Leave it empty to keep all that are eligible.")
+    cohort__limit = whole(
+        "At most this many cases", "Leave it empty to keep all that are eligible.", of=(Cohort, "limit")
+    )
 
 
 class ModelForm(SpecForm):
@@ -119,10 +135,16 @@ class ModelForm(SpecForm):
         "Concept centers", help_text="Fitted in the Lab. They give each response its dominance score."
     )
     model__target = line("Concept to score", "One of the centers' labels. Empty means the cohort's chapter.")
-    model__temperature = forms.FloatField(label="Temperature", min_value=0, max_value=5)
-    model__max_tokens = whole("Tokens per response", "A response that reaches this is continued.", required=True)
-    model__token_ceiling = whole("Token ceiling", "Here it is cut off. Empty means four times the above.")
-    model__seed = line("Seed", "All conditions of a case share one seed, derived from this.", required=True, length=40)
+    model__temperature = decimal("Temperature", of=(Model, "temperature"), required=True)
+    model__max_tokens = whole(
+        "Tokens per response", "A response that reaches this is continued.", of=(Model, "max_tokens"), required=True
+    )
+    model__token_ceiling = whole(
+        "Token ceiling", "Here it is cut off. Empty means four times the above.", of=(Model, "token_ceiling")
+    )
+    model__seed = line(
+        "Seed", "All conditions of a case share one seed, derived from this.", of=(Model, "seed"), required=True
+    )
 
     def choices(self) -> dict[str, Choices]:
         return {"model__centers": self.offers.center_choices("None")}
@@ -138,7 +160,7 @@ class ModelForm(SpecForm):
 
 
 class ConditionForm(SpecForm):
-    name = line("Name", "Raters never see it.", required=True, length=100)
+    name = line("Name", "Raters never see it.", of=(Condition, "name"), required=True)
     role = Paragraphs(
         "Role",
         2,
@@ -147,23 +169,20 @@ class ConditionForm(SpecForm):
     )
     model = line("Model", "A Hugging Face id. Empty means the study's model.")
     guess_label = line(
-        "Description for the closing question", "Only needed if raters are to guess the conditions.", length=200
+        "Description for the closing question",
+        "Only needed if raters are to guess the conditions.",
+        of=(Condition, "guess_label"),
     )
     centers = one_of("Concept centers")
-    steer__dose = forms.FloatField(
-        label="Steering dose",
-        required=False,
-        min_value=-100,
-        max_value=100,
-        help_text="Pushes each token along a concept center; 0.55 is usual. Empty means no steering.",
+    steer__dose = decimal(
+        "Steering dose",
+        "Pushes each token along a concept center; 0.55 is usual. Empty means no steering.",
+        of=(Steer, "dose"),
     )
     steer__label = line("Concept to steer along", "Empty means the cohort's chapter.")
-    best_of = whole("Best of", "Keeps the most dominant of this many responses.", most=32)
-    abstain_below = forms.FloatField(
-        label="Least lead",
-        required=False,
-        min_value=0,
-        help_text="With a smaller lead in dominance, the first response is kept.",
+    best_of = whole("Best of", "Keeps the most dominant of this many responses.", of=(Condition, "best_of"))
+    abstain_below = decimal(
+        "Least lead", "With a smaller lead in dominance, the first response is kept.", of=(Condition, "abstain_below")
     )
     advanced = ("centers", "steer__dose", "steer__label", "best_of", "abstain_below")
 
@@ -187,7 +206,7 @@ class ConditionForm(SpecForm):
 class QuestionForm(SpecForm):
     text = Paragraphs("Question", 2, help_text="Asked about each pair of responses.")
     key = forms.RegexField(
-        r"^[A-Za-z][A-Za-z0-9_-]{0,39}$",
+        KEY_PATTERN,
         label="Short name",
         strip=True,
         help_text="One word for tables and workbooks, such as safety.",
@@ -210,26 +229,27 @@ class RatingForm(SpecForm):
     rating__raters_per_case = whole(
         "Raters per case",
         "Cases are shared out with balanced overlap. Empty means that everyone rates everything.",
-        most=10**4,
+        of=(Rating, "raters_per_case"),
     )
     rating__practice_cases = whole(
-        "Practice cases", "The last cases of the cohort, shown first and not scored.", least=0, most=100
+        "Practice cases", "The last cases of the cohort, shown first and not scored.", of=(Rating, "practice_cases")
     )
     rating__repeats = whole(
-        "Hidden repeats", "Cases shown again with sides swapped, to measure a rater's consistency.", least=0, most=100
+        "Hidden repeats",
+        "Cases shown again with sides swapped, to measure a rater's consistency.",
+        of=(Rating, "repeats"),
     )
     rating__guess_cases = whole(
         "Cases in the closing question",
         "Raters guess the conditions, which measures the blind. Each condition then needs a description.",
-        least=0,
-        most=100,
+        of=(Rating, "guess_cases"),
     )
     rating__tags = Paragraphs("Tags for passages", required=False, help_text="One a line. Empty turns tagging off.")
     rating__safety_question = tick("Ask whether each response is acceptable or unsafe")
     rating__show_rubric = tick("Show each case's rubric")
     rating__plain_text = tick("Show responses as plain text, exactly as written, with no formatting")
     rating__shared_layout = tick("Give all raters the same order and letters, as the paper did")
-    rating__link_days = whole("Days for which a link works", most=3650)
+    rating__link_days = whole("Days for which a link works", of=(Rating, "link_days"))
 
     def read(self, values: dict[str, Any]) -> dict[str, Any]:
         return super().read(values) | {"rating__tags": "\n".join(values["rating"]["tags"])}
@@ -309,8 +329,8 @@ class TestForm(SpecForm):
 class PlanForm(TestForm):
     path = "plan__primary__"
     plan__primary__alpha = forms.FloatField(label="Significance level", min_value=1e-9, max_value=0.499)
-    plan__planned_cases = whole("Planned cases", most=10**7)
-    plan__planned_raters = whole("Planned raters", most=10**5)
+    plan__planned_cases = whole("Planned cases", of=(Plan, "planned_cases"))
+    plan__planned_raters = whole("Planned raters", of=(Plan, "planned_raters"))
     family = forms.ChoiceField(
         label="Secondary tests",
         choices=[("usual", "The usual family"), ("listed", "Only those listed below")],

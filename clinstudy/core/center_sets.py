@@ -21,6 +21,16 @@ def center_set(name: str) -> CenterSet:
     return found
 
 
+def fitted_models(order: str = "-id") -> dict[str, str]:
+    """The model of each set of centers, by the set's name. The latest comes first unless another order is given."""
+    return dict(CenterSet.objects.order_by(order).values_list("name", "model"))
+
+
+def choices(models: dict[str, str], empty: str) -> list[tuple[str, str]]:
+    """The sets of `fitted_models` as a form offers them, after the choice of none."""
+    return [("", empty), *((name, f"{name} ({model.rpartition('/')[2]})") for name, model in models.items())]
+
+
 def _pack(paths: list[Path], archive: IO[bytes]) -> None:
     """Entries carry no date, so the same files give the same hash."""
     with zipfile.ZipFile(archive, "w") as zipped:

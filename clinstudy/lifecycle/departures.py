@@ -29,7 +29,7 @@ def withdraw(rater: Rater, actor: str) -> None:
         terms = study.spec.consent.on_withdrawal
         through = {"link": rater.link.number} if rater.link else {}
         audit.record(study, actor, "rater withdrew", rater=rater.number, judgments=terms, **through)
-        if terms == "exclude" and study.state != DRAFT and all(row.rater_id != rater.pk for row in standing(study)):
+        if terms == "exclude" and study.state != DRAFT and not standing(study, rater=rater):
             exclude(rater, WITHDRAWAL, actor)
         refill(study, actor)
     if study.state == UNSEALED:

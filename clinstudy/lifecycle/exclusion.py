@@ -5,7 +5,7 @@ from django.db import transaction
 from analysis.errors import InputError
 from analysis.tables import valid_text
 from clinstudy.core import audit
-from clinstudy.core.exclusions import MAX_REASON
+from clinstudy.core.exclusions import MAX_REASON, standing
 from clinstudy.core.states import SEALED, UNSEALED, lock
 from clinstudy.models import Case, Exclusion, Rater
 from clinstudy.raters.assignments import refill
@@ -27,13 +27,12 @@ def exclude(target: Case | Rater, reason: str, actor: str, *, lift: bool = False
     with transaction.atomic():
         lock(study, SEALED, UNSEALED)
         after = study.state == UNSEALED
-        last = study.exclusions.filter(**{kind: target}).order_by("id").last()
-        in_force = last is not None and not last.lifted
-        if in_force != lift:
+        in_force = standing(study, **{kind: target})
+        if bool(in_force) != lift:
             raise InputError(f"That {kind} is {'already' if in_force else 'not'} excluded.")
         if lift and isinstance(target, Rater) and _promised(target):
             raise InputError("This rater withdrew, and the consent promised that their judgments stay excluded.")
-        if lift and after and last is not None and not last.after_unsealing:
+        if lift and after and not in_force[0].after_unsealing:
             raise InputError("An exclusion made before unsealing is part of the primary result, and stays.")
         audit.record(study, actor, "exclusion lifted" if lift else "excluded", reason=reason, **{kind: name})
         row = study.exclusions.create(reason=reason, author=actor, after_unsealing=after, lifted=lift, **{kind: target})

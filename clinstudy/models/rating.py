@@ -3,6 +3,7 @@ import secrets
 from django.db import models
 from django.utils import timezone
 
+from analysis.pseudonyms import rater_label
 from clinstudy.models.studies import Case, Study
 
 
@@ -44,7 +45,7 @@ class Rater(models.Model):
 
     @property
     def pseudonym(self) -> str:
-        return f"Rater {self.number}" + (" (simulated)" if self.simulated else "")
+        return rater_label(self.number, simulated=self.simulated)
 
 
 class Link(models.Model):

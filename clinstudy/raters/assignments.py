@@ -9,13 +9,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, QuerySet
 
 from analysis.layouts import Design, shuffled
 from clinstudy.core import audit
 from clinstudy.core.bulk import Insert
+from clinstudy.core.exclusions import excluded_raters
 from clinstudy.core.states import SEALED, lock, require
-from clinstudy.models import Assignment, Exclusion, Judgment, Rater, Study
+from clinstudy.models import Assignment, Judgment, Rater, Study
 
 Layout = dict[str, list[str]]  # cases in the order shown, each with its conditions in letter order
 Moves = dict[int, tuple[set[str], set[str]]]  # by rater's number, the cases gained and the cases lost
@@ -87,12 +88,6 @@ def next_number(study: Study) -> int:
     return (study.raters.order_by("-number").values_list("number", flat=True).first() or 0) + 1
 
 
-def excluded_raters(study: Study) -> QuerySet[Rater, int]:
-    """Their numbers, as a query that another can hold."""
-    latest = Exclusion.objects.filter(rater=OuterRef("pk")).order_by("-id").values("lifted")[:1]
-    return study.raters.alias(lifted=Subquery(latest)).filter(lifted=False).values_list("number", flat=True)
-
-
 class _Sharing:
     """Works out which cases must move in a sealed study, and moves them."""
 
@@ -127,7 +122,7 @@ class _Sharing:
     ) -> Moves:
         from clinstudy.raters.teams import Teams  # NumPy, which a rater's pages do without
 
-        excluded = set(excluded_raters(self.study))
+        excluded = excluded_raters(self.study)
         has_workbook = dict(raters.exclude(number__in=excluded).values_list("number", "has_workbook"))
         available = [*has_workbook, *expected]
         settled, movable, left = self._places(has_workbook, excluded, leaver)

@@ -8,9 +8,8 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from analysis.questions import Comment
-from clinstudy.core.exclusions import standing
+from clinstudy.core.exclusions import excluded_cases, excluded_raters
 from clinstudy.models import Assignment, Judgment, Link, Rater, Study
-from clinstudy.raters.assignments import excluded_raters
 
 
 class Progress(NamedTuple):
@@ -126,7 +125,7 @@ def unfinished_rating(study: Study) -> list[str]:
 
 def _cases_short_of(study: Study, wanted: int, raters: list[Progress]) -> int:
     """How many scored cases fewer than `wanted` of these raters have finished."""
-    excluded = [row.case_id for row in standing(study) if row.case_id]
+    excluded = excluded_cases(study)
     scored = study.cases.filter(dropped="", practice=False).exclude(id__in=excluded)
     done = Assignment.objects.filter(active__in=[True], done__in=[True], repeat=False)
     # Early on it is quicker to list what is finished, and later to look for enough finished assignments per case.

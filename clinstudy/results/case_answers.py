@@ -11,6 +11,7 @@ from analysis.bundle.answers import latest_answers
 from analysis.bundle.meanings import Meanings
 from analysis.bundle.revisions import read_revisions
 from analysis.plan import alphabetical
+from analysis.pseudonyms import rater_label
 from analysis.questions import ABSTAIN, erasable_kinds
 from clinstudy.core.exclusions import standing
 from clinstudy.core.states import UNSEALED, require
@@ -66,8 +67,7 @@ class Panel:
 
 
 def _label(rater: Rater, names: bool) -> str:
-    name = f": {rater.name}" if names and rater.name else ""
-    return f"Rater {rater.number}{name}" + (" (simulated)" if rater.simulated else "")
+    return rater_label(rater.number, rater.name if names else "", simulated=rater.simulated)
 
 
 def question_titles(study: Study) -> dict[str, str]:
