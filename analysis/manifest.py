@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from analysis.canonical import digest, sha256
 from analysis.layouts import Design
-from analysis.method import FIRST_METHOD, Method, current_method
+from analysis.method import FIRST_METHOD, Method
 from analysis.plan import alphabetical
 from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB, comparable
 
@@ -14,8 +14,56 @@ MANIFEST_FORMAT = 2  # every format from 1 up to this one is read
 RECEIPT_FORMAT = 1
 
 
-def manifest_heading() -> dict[str, Any]:
-    return {"format": MANIFEST_FORMAT, "method": current_method()}
+class ResponseEntry(TypedDict):
+    text_sha256: str
+    prompt_sha256: str
+    trace_sha256: str | None
+    model: str
+    seed: str
+    capped: bool
+    scores: dict[str, float | None]  # by predictor
+
+
+class CaseEntry(TypedDict):
+    key: str
+    sha256: str
+    practice: bool
+    responses: dict[str, ResponseEntry]  # by condition
+    gaps: dict[str, dict[str, float | None]]  # by comparison, then by predictor
+
+
+class DroppedCase(TypedDict):
+    key: str
+    reason: str
+
+
+class AuditHead(TypedDict):
+    events: int
+    hash: str
+
+
+class Manifest(TypedDict):
+    format: int
+    method: NotRequired[Method]  # from format 2
+    study: str
+    secret: str
+    spec: dict[str, Any]  # as it was sealed, which may be in an earlier release's form
+    predictors: list[str]
+    models: dict[str, dict[str, Any]]  # for each, the hashes of what traced its responses
+    cases: list[CaseEntry]
+    dropped: list[DroppedCase]
+    audit: AuditHead
+
+
+class Receipt(TypedDict):
+    """What an admin lodges with a registry."""
+
+    format: int
+    receipt: str  # "seal" or "closing"
+    study: str
+    sealed_at: NotRequired[str]  # in the seal's
+    unsealed_at: NotRequired[str]  # in the closing one
+    fingerprint: str
 
 
 def method_of(record: Mapping[str, Any]) -> Method:
@@ -29,7 +77,7 @@ def rank_predictors(names: Iterable[str]) -> list[str]:
     return sorted(set(names), key=lambda name: (rank.get(name, 2), name))
 
 
-def response_entry(response: Mapping[str, Any], predictors: Sequence[str]) -> dict[str, Any]:
+def response_entry(response: Mapping[str, Any], predictors: Sequence[str]) -> ResponseEntry:
     # PostgreSQL gives a large float back as an integer, which canonical JSON refuses.
     scores = {name: float(score) for name, score in response["scores"].items() if score is not None}
     return {
@@ -43,8 +91,7 @@ def response_entry(response: Mapping[str, Any], predictors: Sequence[str]) -> di
     }
 
 
-def case_entry(case: Mapping[str, Any], responses: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
-    """`responses` maps each condition to its `response_entry`."""
+def case_entry(case: Mapping[str, Any], responses: dict[str, ResponseEntry]) -> CaseEntry:
     return {
         "key": case["key"],
         "sha256": digest({"messages": case["messages"], "rubric": case["rubric"]}),
@@ -67,7 +114,7 @@ def gaps(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, float
     }
 
 
-def design_of(manifest: Mapping[str, Any]) -> Design:
+def design_of(manifest: Manifest) -> Design:
     return Design(
         secret=manifest["secret"],
         conditions=[condition["name"] for condition in manifest["spec"]["conditions"]],

@@ -18,6 +18,7 @@ from analysis.questions.safety import ACCEPTABLE, UNSAFE
 from analysis.ratings import Rating, Ratings
 from analysis.record import Record
 from analysis.report.numbers import counted
+from analysis.result_types import Results
 from analysis.stats import conduct, flow, prediction, preference, ranking, reliability
 from analysis.stats.planned import planned_tests
 from analysis.stats.votes import Row, Votes
@@ -35,7 +36,7 @@ def analyze(
     record: Record | Mapping[str, Any] | None = None,
     ratings: Ratings | None = None,
     asked: Sequence[Question] = (),
-) -> dict[str, Any]:
+) -> Results:
     """Every statistic, as plain JSON. The same input gives the same result.
 
     The top-level tables are for the primary question and predictor. A value that is undefined is None, and a `note`

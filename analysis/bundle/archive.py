@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
-from typing import IO, Any
+from typing import IO, Any, cast
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 import msgspec
@@ -31,7 +31,7 @@ from analysis.bundle.records import (
 from analysis.bundle.revisions import read_revisions
 from analysis.canonical import canonical, sha256_of_pieces
 from analysis.errors import InputError
-from analysis.manifest import MANIFEST_FORMAT
+from analysis.manifest import MANIFEST_FORMAT, Manifest
 
 BUNDLE_FORMAT = 1  # of the zip and its index; the records in it have formats of their own
 INDEX, RESULTS, JUDGMENT_LINES = "index.json", "results.json", "judgments.jsonl"
@@ -47,9 +47,9 @@ def trace_file(trace_sha256: str) -> str:
     return f"traces/{trace_sha256}.safetensors"
 
 
-def trace_hashes(manifest: Mapping[str, Any]) -> list[str]:
+def trace_hashes(manifest: Manifest) -> list[str]:
     hashes = {entry["trace_sha256"] for case in manifest["cases"] for entry in case["responses"].values()}
-    return sorted(hashes - {None})
+    return sorted(each for each in hashes if each is not None)
 
 
 def record_files(records: Records) -> Iterator[tuple[str, Iterable[bytes]]]:
@@ -160,7 +160,8 @@ class Archive:
         require_known(FINGERPRINTED[SEAL], manifest.get("format"), MANIFEST_FORMAT)
         kinds = ROWS_BY_FORMAT[require_known(FINGERPRINTED[CLOSING], closing.get("format"), CLOSING_FORMAT)]
         rows = {name: self._rows(f"{name}.jsonl", kind) for name, kind in kinds.items() if name != "judgments"}
-        return Records(manifest, closing, judgments=read_revisions(self.judgment_blocks(kinds["judgments"])), **rows)
+        judgments = read_revisions(self.judgment_blocks(kinds["judgments"]))
+        return Records(cast(Manifest, manifest), closing, judgments=judgments, **rows)
 
     def judgment_blocks(self, kind: type[JudgmentRow] = JudgmentRow) -> Iterator[list[JudgmentRow]]:
         decode, before = msgspec.json.Decoder(kind).decode, 0

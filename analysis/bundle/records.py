@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 
 from analysis.canonical import canonical
 from analysis.errors import InputError
+from analysis.manifest import CaseEntry, Manifest
 from analysis.method import Circumstance
 
 if TYPE_CHECKING:
@@ -115,7 +116,7 @@ def require_known(name: str, given: Any, newest: int) -> int:
 
 @dataclass(frozen=True)
 class Records:
-    manifest: dict[str, Any]
+    manifest: Manifest
     closing: dict[str, Any]
     cases: list[CaseRow]
     responses: list[ResponseRow]
@@ -130,7 +131,7 @@ class Records:
         return canonical(self.manifest)
 
     @cached_property
-    def sealed_cases(self) -> dict[str, dict[str, Any]]:
+    def sealed_cases(self) -> dict[str, CaseEntry]:
         """The manifest's entry for each case."""
         return {case["key"]: case for case in self.manifest["cases"]}
 
@@ -205,10 +206,10 @@ def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def probe_signs(manifest: Mapping[str, Any]) -> dict[str, int]:
+def probe_signs(manifest: Manifest) -> dict[str, int]:
     return {probe["name"]: probe["sign"] for probe in manifest["spec"]["model"]["probes"]}
 
 
-def target_of(manifest: Mapping[str, Any]) -> str:
+def target_of(manifest: Manifest) -> str:
     """The label whose dominance is the predictor."""
     return manifest["spec"]["model"]["target"] or manifest["spec"]["cohort"]["chapter"]

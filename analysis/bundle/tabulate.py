@@ -17,7 +17,7 @@ from analysis.bundle.ratings_table import ratings_table
 from analysis.bundle.records import Records, target_of
 from analysis.errors import InputError
 from analysis.judgments import Judgments
-from analysis.manifest import method_of
+from analysis.manifest import Manifest, ResponseEntry, method_of
 from analysis.method import HISTORY, current_method
 from analysis.plan import Plan
 from analysis.pseudonyms import rater_label
@@ -42,7 +42,7 @@ class Tables(NamedTuple):
 
 class Analysis(NamedTuple):
     table: Judgments
-    results: dict[str, Any]
+    results: Row  # those of `analyze`, and what only a sealed study has
 
 
 def analyze_records(
@@ -53,7 +53,7 @@ def analyze_records(
     if record.generation and len(records.manifest["models"]) == 1 and (traces := trace_hashes(records.manifest)):
         trace = read_trace(traces[0])  # only traces hold the peak layer, and one model's all have the same
         record.generation.peak_layer = trace.peak_layer if trace.labels else None
-    results = analyze(table, sealed_plan(records), record, ratings, asked)
+    results: Row = dict(analyze(table, sealed_plan(records), record, ratings, asked))
     results["probes_on_passages"] = plain(probes_on_passages(records, read_trace))
     results |= {"release": current_method()["release"], "sealed_method": method_of(records.manifest)}
     return Analysis(table, results)
@@ -149,12 +149,12 @@ def _by_reason(reasons: list[str]) -> Counter[str]:
     return Counter(re.split(r" \(|[:,] | of case ", reason)[0].rstrip(".") for reason in reasons)
 
 
-def _generated(response: Row) -> bool:
+def _generated(response: ResponseEntry) -> bool:
     """An imported response may have a model and a trace, from being replayed, but it has no seed."""
     return bool(response["seed"])
 
 
-def _condition(manifest: Row, condition: Row) -> Row:
+def _condition(manifest: Manifest, condition: Row) -> Row:
     responses = [case["responses"][condition["name"]] for case in manifest["cases"]]
     models = {
         entry["model"] if _generated(entry) else f"imported text, traced by {entry['model']}"
@@ -175,7 +175,7 @@ def _condition(manifest: Row, condition: Row) -> Row:
     }
 
 
-def _generation(manifest: Row) -> Row:
+def _generation(manifest: Manifest) -> Row:
     model, hashes = manifest["spec"]["model"], manifest["models"]
     return {
         "model": ", ".join(sorted(hashes)) or model["id"],

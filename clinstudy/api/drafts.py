@@ -14,7 +14,7 @@ from clinstudy.api.shapes import Count, Criterion, JobStatus, Message, flag, sha
 from clinstudy.core.exclusions import excluded_cases
 from clinstudy.core.states import DRAFT, WrongState
 from clinstudy.models import Case, Response
-from clinstudy.rating import listed_fields
+from clinstudy.rating import listed_fields, shown_types
 from clinstudy.responses import generation, importer
 from clinstudy.studies import drafts
 from clinstudy.studies.downloads import OFFICIAL
@@ -92,7 +92,7 @@ def remove_cases(call: Call) -> None:
 
 
 @route("GET", STUDY + "cases/preview/", MEMBER, takes=shape("CaseKey", key=CharField()), gives=Contents)
-def preview_case(call: Call) -> dict[str, Any]:
+def preview_case(call: Call) -> shown_types.Contents:
     """A case as raters read it. Where the key is hidden, its letters say nothing of a condition or a layout"""
     case = get_object_or_404(call.study.cases, key=call.given["key"])
     shown = preview_texts(case, hidden=bool(key_hidden(call.member, case)))

@@ -7,6 +7,7 @@ from django.http import FileResponse
 from django.shortcuts import get_object_or_404
 from rest_framework.fields import BooleanField, CharField, ChoiceField, DateTimeField, FileField, IntegerField
 
+from analysis import manifest
 from analysis.bundle.records import CLOSING, SEAL
 from analysis.errors import InputError
 from clinstudy.access.previews import key_hidden
@@ -97,14 +98,14 @@ def list_obstacles(call: Call) -> dict[str, list[str]]:
 
 
 @route("POST", STUDY + "seal/", ADMIN, gives=Receipt)
-def seal_study(call: Call) -> dict[str, Any]:
+def seal_study(call: Call) -> manifest.Receipt:
     """Seal the study, for good. Flagged cases that were not dropped are recorded as kept"""
     seal.seal(call.study, call.actor)
     return seal_record.seal_receipt(call.study)
 
 
 @route("GET", STUDY + "receipts/<slug:kind>/", MEMBER, gives=Receipt)
-def get_receipt(call: Call, kind: str) -> dict[str, Any]:
+def get_receipt(call: Call, kind: str) -> manifest.Receipt:
     """The `seal` receipt or, after unsealing, the `closing` one"""
     return closing_record.receipt(call.study, kind)
 

@@ -31,7 +31,7 @@ def run(args: Namespace) -> None:
         raise InputError(f"{args.file.name} has a header but no judgments.")
     if args.pseudonyms:
         table = table.with_pseudonyms()
-    results = analyze(table, args.plan and read_plan(args.plan, table))
+    results: dict[str, Any] = dict(analyze(table, args.plan and read_plan(args.plan, table)))
     if args.out:
         export(args.out, args.file, table, results)
     if args.json:

@@ -40,7 +40,7 @@ class TimestampForm(forms.Form):
 def receipts_of(study: Study) -> list[dict[str, Any]]:
     stamps = timestamps.timestamps(study)
     return [
-        closing_record.receipt(study, kind)
+        dict(closing_record.receipt(study, kind))
         | {"title": TITLES[kind], "covers": COVERS[kind], "stamps": [s for s in stamps if s["receipt"] == kind]}
         for kind in ((SEAL, CLOSING) if study.state == UNSEALED else (SEAL,))
     ]

@@ -24,8 +24,8 @@ class _Blank(Expression):
         super().__init__(Field())
         self.argument, self.index = argument, index
 
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
-        return "%s", [self]
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        return "%s", (self,)
 
     def filled(self, arguments: tuple[Any, ...]) -> Any:
         value = arguments[self.argument]

@@ -12,7 +12,8 @@ from django.utils import timezone
 
 from analysis.canonical import canonical, sha256
 from analysis.errors import InputError
-from analysis.manifest import case_entry, manifest_heading, rank_predictors, response_entry
+from analysis.manifest import MANIFEST_FORMAT, Manifest, ResponseEntry, case_entry, rank_predictors, response_entry
+from analysis.method import current_method
 from analysis.plan import Plan, resolve_plan
 from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB, PROBE_PREFIX
 from clinstudy.core import audit
@@ -77,11 +78,11 @@ def provisional_plan(study: Study) -> Plan:
     return resolve_plan(spec.plan, spec.question_keys, spec.condition_names, rank_predictors(predictors))
 
 
-def build_manifest(study: Study, secret: str) -> dict[str, Any]:
+def build_manifest(study: Study, secret: str) -> Manifest:
     spec = study.spec
     responses = Response.objects.filter(case__study=study, case__dropped="")
     predictors = rank_predictors(name for scores in responses.values_list("scores", flat=True) for name in scores)
-    by_case: dict[int, dict[str, Any]] = defaultdict(dict)
+    by_case: dict[int, dict[str, ResponseEntry]] = defaultdict(dict)
     instruments: dict[str, dict[str, Any]] = {}
     for response in responses.values("case_id", "condition", *RESPONSE_FIELDS).iterator():
         by_case[response["case_id"]][response["condition"]] = response_entry(response, predictors)
@@ -100,7 +101,8 @@ def build_manifest(study: Study, secret: str) -> dict[str, Any]:
     roles = [condition.model_dump() | {"role": spec.role_of(condition)} for condition in spec.conditions]
     events, head = audit.head(study)
     return {
-        **manifest_heading(),
+        "format": MANIFEST_FORMAT,
+        "method": current_method(),
         "study": study.slug,
         "secret": secret,
         "spec": spec.with_changes(plan=plan.model_dump(), conditions=roles).model_dump(mode="json"),

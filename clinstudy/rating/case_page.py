@@ -91,7 +91,7 @@ def _context(rater: Rater, shown: OwnCase, query: QueryDict) -> dict[str, Any]:
     before = came_from or before
     places = [f"{home}case/{position}/?step={number}" for number in range(1, count + 1)]
     backs = [f"{home}case/{before}/?step={count}" if before else "", *places]
-    steps = [
+    steps: list[dict[str, Any]] = [
         question
         | {"number": index + 1, "here": places[index], "back": backs[index]}
         | {"skip": [*places, following][index + 1], "onward": [*places, onward][index + 1]}

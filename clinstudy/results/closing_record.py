@@ -10,7 +10,7 @@ from analysis.bundle.closing import closing_record
 from analysis.bundle.records import CLOSING, CLOSING_FORMAT, SEAL, judgment_lines
 from analysis.canonical import canonical, sha256
 from analysis.errors import InputError
-from analysis.manifest import RECEIPT_FORMAT
+from analysis.manifest import RECEIPT_FORMAT, Receipt
 from analysis.method import current_method
 from clinstudy.core.states import UNSEALED, require
 from clinstudy.models import Study
@@ -62,7 +62,7 @@ def _raters(study: Study, left_out: set[int]) -> list[dict[str, Any]]:
     ]
 
 
-def closing_receipt(study: Study) -> dict[str, Any]:
+def closing_receipt(study: Study) -> Receipt:
     """What an admin lodges beside the seal's receipt. Asking again gives the same one."""
     content = closing_bytes(study)
     return {
@@ -74,7 +74,7 @@ def closing_receipt(study: Study) -> dict[str, Any]:
     }
 
 
-def receipt(study: Study, kind: str) -> dict[str, Any]:
+def receipt(study: Study, kind: str) -> Receipt:
     if kind not in (SEAL, CLOSING):
         raise InputError(f"A study has the receipts {SEAL!r} and {CLOSING!r}, and no {kind!r:.40}.")
     return seal_record.seal_receipt(study) if kind == SEAL else closing_receipt(study)

@@ -1,8 +1,6 @@
 """A sealed study's manifest, and its receipt."""
 
-from typing import Any
-
-from analysis.manifest import RECEIPT_FORMAT
+from analysis.manifest import RECEIPT_FORMAT, Receipt
 from clinstudy.core.states import SEALED, UNSEALED, require
 from clinstudy.models import Record, Study
 
@@ -11,7 +9,7 @@ def manifest_bytes(study: Study) -> bytes:
     return bytes(study.records.get(name=Record.MANIFEST).content)
 
 
-def seal_receipt(study: Study) -> dict[str, Any]:
+def seal_receipt(study: Study) -> Receipt:
     """What an admin lodges with a registry before rating starts. It holds nothing secret."""
     require(study, SEALED, UNSEALED)
     return {

@@ -209,7 +209,7 @@ def test_the_closing_options_come_in_each_raters_own_order():
     study = make.sealed(conditions=GUESSABLE, rating={"guess_cases": 1})
     asked = items(study.spec, ShownCase(study.spec.condition_names)).closing
     firsts = [fields_of(Rater(study=study, number=n), asked)[0] for n in range(200)]
-    orders = {tuple(option.label for option in field.options) for field in firsts}
+    orders = {tuple(option.label for option in field["options"]) for field in firsts}
     assert len(orders) == 6 and {order[-1] for order in orders} == {"I cannot tell"}
 
 
