@@ -133,7 +133,7 @@ def resolve_plan(
         changes = {"comparison": comparison_name(*pair), "candidate": _candidate(test, pair, where)}
         return filled.model_copy(update=changes)
 
-    # No pair comes first by its spelling, so a preference that names none is tested in every one.
+    # A preference test that names no pair is run on every pair, so that the conditions' names never choose one.
     every_pair = judged[0] if len(judged) == 1 else ALL
     primary = explicit(plan.primary, "The primary test", every_pair)
     family = _default_family(predictor) if plan.secondary is None else plan.secondary

@@ -23,7 +23,8 @@ from analysis.stats import conduct, flow, prediction, preference, ranking, relia
 from analysis.stats.planned import planned_tests
 from analysis.stats.votes import Row, Votes
 
-DIGITS = 10  # the rest differ from one processor to the next
+# Results are rounded to this many digits, because later digits differ between processors.
+DIGITS = 10
 DESCRIBED = {
     "title", "fingerprint", "sealed_at", "unsealed_at", "registration", "ethics_reference",
     "instructions", "shared_layout", "questions", "conditions", "generation", "cohort",

@@ -138,7 +138,8 @@ def record(
         forget_replaced(rater, rows)
         _count_answers(asked, assignments.values(), answers)
         if not all(row.assignment.active for row in rows):
-            refill(study, submitted_by)  # a case that came back to this rater now has one too many
+            # An answer gave this rater back a case that had been reassigned, so it now has a rater too many.
+            refill(study, submitted_by)
     return {key: answer for key, answer in answers.items() if key not in closed}
 
 
