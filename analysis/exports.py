@@ -12,8 +12,8 @@ from analysis.report.drawing import figure_bytes
 from analysis.report.formats import table_csv, tables_xlsx
 from analysis.report.html import CasesUrl, fragment, standalone
 from analysis.report.latex import table_latex
-from analysis.report.study import study_document, summary_table
 from analysis.results import results_json
+from analysis.study_report import study_document, summary_table
 
 JUDGMENTS = "judgments.csv"
 

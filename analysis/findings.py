@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from analysis.number_text import level_words, p_statement, percent
 from analysis.plan import ALL, STRATUM_WORDS, predictor_words
-from analysis.report.numbers import level_words, p_statement, percent
 
 Result = Mapping[str, Any]
 

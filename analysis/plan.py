@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from analysis.errors import InputError
-from analysis.report.numbers import counted, percent
+from analysis.number_text import counted, percent
 from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB
 
 ALL = "all"

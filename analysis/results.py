@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from analysis.judgments import Judgments
 from analysis.method import HISTORY
+from analysis.number_text import counted
 from analysis.plan import DEFAULT_QUESTION, Plan, describe_plan, resolve_plan
 from analysis.questions import Guess, Question, Safety, Tag
 from analysis.questions.results import statistics_by_type
 from analysis.questions.safety import ACCEPTABLE, UNSAFE
 from analysis.ratings import Rating, Ratings
 from analysis.record import Record
-from analysis.report.numbers import counted
 from analysis.result_types import Results
 from analysis.stats import conduct, flow, prediction, preference, ranking, reliability
 from analysis.stats.planned import planned_tests

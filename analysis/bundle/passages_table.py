@@ -7,7 +7,7 @@ from analysis.bundle.meanings import Meanings
 from analysis.bundle.records import Records
 from analysis.bundle.tabulate import rater_labels
 from analysis.judgments.build import as_reason
-from analysis.report.spreadsheet import csv_bytes
+from analysis.spreadsheet import csv_bytes
 
 PASSAGES = "passages.csv"
 COLUMNS = ("case", "rater", "condition", "tag", "text", "start", "end", "excluded", "excluded_after", "simulated")

@@ -19,12 +19,12 @@ from analysis.errors import InputError
 from analysis.judgments import Judgments
 from analysis.manifest import Manifest, ResponseEntry, method_of
 from analysis.method import HISTORY, current_method
+from analysis.number_text import counted
 from analysis.plan import Plan
 from analysis.pseudonyms import rater_label
 from analysis.questions import Question
 from analysis.ratings import Ratings
 from analysis.record import Record, Repeat
-from analysis.report.numbers import counted
 from analysis.results import analyze, plain
 from analysis.spec import ShownCase, Spec, items
 from analysis.traces import Trace

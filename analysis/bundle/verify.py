@@ -29,7 +29,7 @@ from analysis.canonical import sha256_of_pieces
 from analysis.errors import InputError
 from analysis.manifest import method_of
 from analysis.method import HISTORY, current_method
-from analysis.report.numbers import counted
+from analysis.number_text import counted
 from analysis.scores import IMPORTED
 from analysis.traces import Trace
 

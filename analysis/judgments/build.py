@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from analysis.errors import InputError
 from analysis.judgments.table import CHOICES, LEFT, OPTIONAL_TEXT, REQUIRED, RIGHT, TIE, Coded, Judgments, Sides
 from analysis.plan import ALL, DEFAULT_QUESTION, alphabetical
-from analysis.report.spreadsheet import restored
 from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB
+from analysis.spreadsheet import restored
 from analysis.tables import LARGE, Notify, Source, Table, cell_text, id_key, ignore, name_key, open_table, valid_text
 from analysis.tables.cells import LARGEST_NUMBER, SPREADSHEET_ERRORS, shown
 

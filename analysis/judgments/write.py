@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from analysis.judgments.build import EXCLUSIONS, as_reason
 from analysis.judgments.table import OPTIONAL_TEXT, REQUIRED, Coded, Judgments
-from analysis.report.spreadsheet import csv_bytes
 from analysis.scores import IMPORTED
+from analysis.spreadsheet import csv_bytes
 
 CHUNK_ROWS = 20_000
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from analysis.report import numbers
+from analysis import number_text
 
 
 class Kind(NamedTuple):
@@ -14,7 +14,7 @@ class Kind(NamedTuple):
 
 def _yes_no(value: bool | None) -> str:
     if value is None:
-        return numbers.BLANK
+        return number_text.BLANK
     return "yes" if value else "no"
 
 
@@ -22,12 +22,12 @@ KINDS = {
     "text": Kind(lambda value: "" if value is None else str(value), "@"),
     "key": Kind(lambda value: value.replace("_", " "), "@"),
     "yes_no": Kind(_yes_no, "@"),
-    "whole": Kind(numbers.whole, "#,##0"),
-    "percent": Kind(numbers.percent, "0.0%"),
-    "points": Kind(numbers.points, "+0.0%;-0.0%;0.0%"),
-    "decimal": Kind(numbers.decimal, "0.00"),
-    "significant": Kind(numbers.significant, "General"),
-    "p": Kind(numbers.p_value, "[<0.0001]0.0E+00;0.0000"),
+    "whole": Kind(number_text.whole, "#,##0"),
+    "percent": Kind(number_text.percent, "0.0%"),
+    "points": Kind(number_text.points, "+0.0%;-0.0%;0.0%"),
+    "decimal": Kind(number_text.decimal, "0.00"),
+    "significant": Kind(number_text.significant, "General"),
+    "p": Kind(number_text.p_value, "[<0.0001]0.0E+00;0.0000"),
 }
 
 
@@ -58,7 +58,7 @@ class Column:
         if not self.interval or row.get(f"{self.interval}_low") is None:
             return ""
         low, high = (self.kind_in(row).show(row[f"{self.interval}_{end}"]) for end in ("low", "high"))
-        level = numbers.level_words(row[self.level]) if self.level else "95%"
+        level = number_text.level_words(row[self.level]) if self.level else "95%"
         unusual = "" if level == "95%" else f"{level} CI "
         return f"({unusual}{low.removesuffix('%')} to {high.removesuffix('%')})"
 

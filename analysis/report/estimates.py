@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from analysis.number_text import level_words
 from analysis.plan import ALL, predictor_words
 from analysis.report.document import Block
 from analysis.report.forest import EXPLORATORY, PRIMARY, SECONDARY, Estimate, forest_figure
 from analysis.report.labels import short_names
 from analysis.report.measures import measure_of
-from analysis.report.numbers import level_words
 from analysis.report.tables import Row, each_question, planned_rows
 
 MAX_ESTIMATES = 150

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from analysis.report.document import Table
-from analysis.report.spreadsheet import Number, Sheet, csv_bytes, xlsx_bytes
+from analysis.spreadsheet import Number, Sheet, csv_bytes, xlsx_bytes
 
 
 def table_csv(table: Table) -> bytes:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from analysis.report.numbers import counted
+from analysis.number_text import counted
 from analysis.scores import DOMINANCE
 
 MISSING = "not recorded"

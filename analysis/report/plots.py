@@ -3,9 +3,9 @@
 from functools import partial
 from typing import Any
 
+from analysis.number_text import percent, significant
 from analysis.report.document import Figure
 from analysis.report.drawing import ACCENT, CONTRAST, INK, LINE, MUTED
-from analysis.report.numbers import percent, significant
 
 Rows = list[dict[str, Any]]
 MAX_BARS = 15

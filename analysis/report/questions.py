@@ -3,12 +3,12 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from analysis.number_text import counted, p_statement, percent
 from analysis.plan import ALL, predictor_words
 from analysis.report import plots
 from analysis.report.catalogue import TABLES
 from analysis.report.document import Block, Column, Figure, Section, Table
 from analysis.report.labels import short_names
-from analysis.report.numbers import counted, p_statement, percent
 from analysis.report.tables import Maker, Row, each_question
 from analysis.scores import LENGTH
 

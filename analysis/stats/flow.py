@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.judgments.table import ABSTAIN, TIE, Coded, Judgments
+from analysis.number_text import counted
 from analysis.plan import Plan
 from analysis.record import Rater, Record
-from analysis.report.numbers import counted
 from analysis.stats.votes import Row
 
 

@@ -37,8 +37,8 @@ def run(args: Namespace) -> None:
     if args.json:
         print(results_json(results), end="")
     else:
-        from analysis.report.study import study_document
         from analysis.report.terminal import print_document
+        from analysis.study_report import study_document
 
         print_document(study_document(results), folded=args.all)
 

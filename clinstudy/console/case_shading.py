@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.report.numbers import significant
+from analysis.number_text import significant
 from analysis.scores import DOMINANCE, LOGPROB, PROBE_PREFIX
 from clinstudy.markup.shading import STEPS, levels, scale, shade
 from clinstudy.results.case_view import CaseView, PassageView, ResponseView

@@ -9,7 +9,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
 from analysis.errors import InputError
-from analysis.report.spreadsheet import csv_bytes
+from analysis.spreadsheet import csv_bytes
 from analysis.tables import Notify, Source, ignore, source_name, valid_text
 from clinstudy.core.states import WrongState
 from clinstudy.models import Job

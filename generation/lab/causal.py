@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from analysis.report.numbers import p_statement
+from analysis.number_text import p_statement
 from analysis.stats.inference import benjamini_hochberg
 from generation.centers import auc
 from generation.centers.artifact import Centers

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from analysis.report.numbers import p_statement
+from analysis.number_text import p_statement
 from generation.centers import auc
 from generation.centers.activations import Activations
 from generation.centers.bench import Bench

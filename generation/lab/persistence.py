@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from analysis.report.numbers import p_statement
+from analysis.number_text import p_statement
 from analysis.scores import dominance_by_token
 from generation.engine import Request, Response
 from generation.lab import prompts

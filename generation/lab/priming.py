@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from analysis.chapters import role_sentence
-from analysis.report.numbers import p_statement
+from analysis.number_text import p_statement
 from analysis.stats.inference import sign_test
 from generation.lab import prompts
 from generation.lab.catalog import ALPHA, Result, Rows

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from analysis.errors import InputError
-from analysis.report.numbers import p_statement
+from analysis.number_text import p_statement
 from generation.centers.fit import MEMORY_REMEDY, fit_key, remove_cache
 from generation.checkpoints import checkpoint_folder, fingerprint
 from generation.engine import Engine

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from analysis.report.numbers import p_statement
+from analysis.number_text import p_statement
 from analysis.scores import DOMINANCE, LOGPROB, trace_scores
 from analysis.selection import select_best
 from generation.engine import Request, Response

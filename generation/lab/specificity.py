@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from analysis.report.numbers import p_statement
+from analysis.number_text import p_statement
 from generation.centers.activations import Activations
 from generation.lab import prompts
 from generation.lab.catalog import ALPHA, NotApplicable, Result, Rows

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import binom
 
-from analysis.report.numbers import p_statement
+from analysis.number_text import p_statement
 from analysis.stats.inference import sign_test
 from generation.engine import Recorder, Request, Response, Steering
 from generation.files import value_hash

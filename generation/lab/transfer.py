@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from analysis.errors import InputError
-from analysis.report.numbers import p_statement
+from analysis.number_text import p_statement
 from generation.centers import auc
 from generation.centers.activations import Activations
 from generation.centers.bench import Bench

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from analysis.errors import InputError
-from analysis.report.spreadsheet import restored
+from analysis.spreadsheet import restored
 from analysis.tables import Notify, Source, ignore, read_table, source_name, valid_text
 
 PROMPT, RESPONSE = "prompt", "response"  # the kinds of text that a probe can score

@@ -14,8 +14,8 @@ from analysis.exports import export_file, export_names, report_fragment
 from analysis.judgments import from_rows, read_judgments
 from analysis.report.document import Findings
 from analysis.report.labels import short_names
-from analysis.report.study import study_document
 from analysis.results import analyze
+from analysis.study_report import study_document
 from tests.analysis.studies import PAPER, full_study, judged
 
 QUESTIONS = ("overall", "accuracy", "safety", "empathy", "clarity")

@@ -2,7 +2,7 @@ import io
 
 import openpyxl
 
-from analysis.report.spreadsheet import Number, Sheet, xlsx_bytes
+from analysis.spreadsheet import Number, Sheet, xlsx_bytes
 
 
 def test_text_stays_text_and_long_names_stay_apart():

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from analysis.number_text import counted
 from analysis.questions.results import CONDUCT, Heading, reports
 from analysis.report import planned
 from analysis.report.catalogue import TABLES
 from analysis.report.document import Block, Document, Note, Section, Table
 from analysis.report.estimates import forest
 from analysis.report.methods import methods
-from analysis.report.numbers import counted
 from analysis.report.questions import not_reported, question_sections
 from analysis.report.tables import Maker, Row, each_question
 
