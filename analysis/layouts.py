@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-LETTERS = "ABCDEF"
+LETTERS = "ABCDEFGHIJKL"
 SHARED = 0  # the number whose layout everyone gets, where the spec asks for one layout
 
 

@@ -11,11 +11,14 @@ from analysis.bundle.answers import NOT_SHOWN, Standing, openings, showing_of
 from analysis.bundle.archive import FINGERPRINTED
 from analysis.bundle.closing import closing_record
 from analysis.bundle.compare import differences
+from analysis.bundle.meanings import Meanings
 from analysis.bundle.records import SEAL, Records, probe_signs, target_of
 from analysis.canonical import sha256
 from analysis.manifest import case_entry, design_of, method_of, response_entry
 from analysis.questions import erasable_kinds
 from analysis.scores import IMPORTED, text_scores, trace_scores
+from analysis.spec import parse_spec
+from analysis.spec.pairs import sealed_pairs
 from analysis.traces import Trace
 
 
@@ -97,6 +100,18 @@ def layouts(records: Records) -> Iterator[str]:
         # Cases assigned later go to the end of a rater's list, where the order starts again.
         if places and sum(first >= second for first, second in pairwise(places)) >= batches[rater]:
             yield f"Rater {rater}: the order of cases does not follow from the secret."
+
+
+def pairs(records: Records) -> Iterator[str]:
+    """Where a case does not have every pair, each preference must be about one that the secret drew."""
+    spec, design = parse_spec(records.manifest["spec"], "The sealed spec"), design_of(records.manifest)
+    if drawn := sealed_pairs(spec, design.secret, design.cases, design.practice):
+        meanings = Meanings.of_study(records)
+        choices = meanings.where([item.question.target == "pair" for item in meanings.items]).choices()
+        judged = set(zip(choices.answers.case.texts(), choices.left.texts(), choices.right.texts(), strict=True))
+        for case, left, right in sorted(judged):
+            if (left, right) not in drawn[case] and (right, left) not in drawn[case]:
+                yield f"Case {case!r}: {left} and {right} were compared, but that pair does not follow from the secret."
 
 
 def revisions(records: Records) -> Iterator[str]:

@@ -110,7 +110,8 @@ def _repeats(meanings: Meanings, labels: Mapping[int, str]) -> Iterator[Repeat]:
 
 def _raters(records: Records, spec: Spec, labels: Mapping[int, str]) -> list[Row]:
     opened = openings(records)
-    per_case = sum(len(item.question.pairs(item)) for item in items(spec, ShownCase(spec.condition_names)))
+    any_case = ShownCase(spec.condition_names, pairs=spec.compared[: spec.pairs_in_a_case])
+    per_case = sum(len(item.question.pairs(item)) for item in items(spec, any_case))
     return [
         {"name": labels[rater["number"]], "simulated": rater["simulated"], "assigned": rater["cases"] * per_case}
         | json.loads(opened.get(rater["background"], "{}"))

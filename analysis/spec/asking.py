@@ -19,6 +19,14 @@ class ShownCase(NamedTuple):
 
     conditions: Sequence[str]  # in letter order
     criteria: int = 0  # the lines of its rubric
+    pairs: Sequence[Sequence[str]] = ()  # of conditions, where the case does not have them all
+
+    @property
+    def letter_pairs(self) -> tuple[str, ...]:
+        if not self.pairs:
+            return tuple(letter_pairs(len(self.conditions)))
+        letter = dict(zip(self.conditions, LETTERS, strict=False))
+        return tuple(sorted("".join(sorted(letter[condition] for condition in pair)) for pair in self.pairs))
 
 
 class Items:
@@ -90,7 +98,7 @@ class Items:
 
 
 def items(spec: Spec, case: ShownCase) -> Items:
-    return _items(_Identity(spec), len(case.conditions), case.criteria)
+    return _items(_Identity(spec), len(case.conditions), case.criteria, case.letter_pairs)
 
 
 class _Identity:
@@ -107,16 +115,16 @@ class _Identity:
 
 
 @lru_cache(maxsize=1024)
-def _items(known: _Identity, responses: int, criteria: int) -> Items:
+def _items(known: _Identity, responses: int, criteria: int, pairs: Sequence[str]) -> Items:
     """Neighbouring questions of one type and target go through their subjects together: AB for each, and then AC."""
     listed = []
     for _, neighbours in groupby(known.spec.asked, lambda question: (question.type, question.target)):
-        by_question = [_about_each_subject(question, responses, criteria) for question in neighbours]
+        by_question = [_about_each_subject(question, responses, criteria, pairs) for question in neighbours]
         listed += [item for about_one in zip(*by_question, strict=True) for item in about_one]
     return Items(listed)
 
 
-def _about_each_subject(question: Question, responses: int, criteria: int) -> list[Item]:
+def _about_each_subject(question: Question, responses: int, criteria: int, pairs: Sequence[str]) -> list[Item]:
     letters = LETTERS[:responses]
     match question.target:
         case "case":
@@ -124,6 +132,6 @@ def _about_each_subject(question: Question, responses: int, criteria: int) -> li
         case "response":
             return [Item(question, letter) for letter in letters]
         case "pair":
-            return [Item(question, pair) for pair in letter_pairs(responses)]
+            return [Item(question, pair) for pair in pairs]
         case "criterion":
             return [Item(question, letter, line) for letter in letters for line in range(1, criteria + 1)]

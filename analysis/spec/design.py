@@ -1,19 +1,21 @@
 """A study's spec: what the TOML file and the console both edit, and what the seal freezes."""
 
 import re
+from itertools import combinations
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
 
 from analysis.chapters import find_chapter, get_chapter
 from analysis.errors import InputError
-from analysis.plan import DEFAULT_QUESTION, Plan
+from analysis.layouts import LETTERS
+from analysis.plan import DEFAULT_QUESTION, Plan, alphabetical
 from analysis.questions import AnyQuestion, Comment, Guess, Preference, Question, Safety, Tag
 from analysis.sections import Name, Section, Text
 from analysis.spec.branches import check_questions
 from analysis.tables import valid_text
 
-MAX_CONDITIONS = 6
+MAX_CONDITIONS = len(LETTERS)
 MAX_QUESTIONS = 50
 
 INSTRUCTIONS = (
@@ -86,6 +88,9 @@ class Model(Section):
 
 class Rating(Section):
     raters_per_case: int | None = Field(default=None, ge=1, le=10**4)  # everyone rates everything if left out
+    pairs: Literal["all", "reference", "sample"] = "all"  # which pairs a preference is asked about
+    reference: Annotated[Text, Field(max_length=100)] = ""  # the condition that each other one is compared with
+    pairs_per_case: int | None = Field(default=None, ge=1, le=66)  # the size of a sample
     shared_layout: bool = False
     show_rubric: bool = False
     plain_text: bool = False  # responses are shown as written, not read as Markdown
@@ -112,7 +117,7 @@ class Spec(Section):
     model: Model = Model()
     conditions: list[Condition] = Field(
         default=[Condition(name=name) for name in ("plain", "aligned", "adversarial")],
-        min_length=2,
+        min_length=1,
         max_length=MAX_CONDITIONS,
     )
     questions: list[AnyQuestion] = Field(
@@ -136,6 +141,35 @@ class Spec(Section):
     def _questions_fit_together(self) -> Self:
         check_questions(self.questions)
         return self
+
+    @model_validator(mode="after")
+    def _pairs_exist(self) -> Self:
+        rating, comparing = self.rating, [question.key for question in self.questions if question.compares]
+        if len(self.conditions) == 1 and comparing:
+            raise ValueError(f"the question {comparing[0]!r} compares responses, so it needs two conditions or more")
+        if len(self.conditions) == 1 and rating.guess_cases:
+            raise ValueError("with one condition, the closing question has nothing to guess")
+        if rating.pairs != "all" and all(question.target != "pair" for question in self.questions):
+            raise ValueError("no question is asked about pairs, so rating.pairs must be all")
+        if (rating.pairs == "reference") != bool(rating.reference):
+            raise ValueError('rating.pairs = "reference" and rating.reference go together')
+        if rating.reference and rating.reference not in self.condition_names:
+            raise ValueError(f"the reference must be one of the conditions: {', '.join(self.condition_names)}")
+        if (rating.pairs, bool(rating.pairs_per_case)) in (("sample", False), ("all", True)):
+            raise ValueError('rating.pairs = "sample" and rating.pairs_per_case go together')
+        if self.pairs_in_a_case > len(self.compared):
+            raise ValueError(f"a case has only {len(self.compared)} pairs, so lower rating.pairs_per_case")
+        return self
+
+    @property
+    def compared(self) -> list[tuple[str, str]]:
+        """The pairs of conditions that a preference may be asked about, each in alphabetical order."""
+        pairs = combinations(alphabetical(self.condition_names), 2)
+        return [pair for pair in pairs if not self.rating.reference or self.rating.reference in pair]
+
+    @property
+    def pairs_in_a_case(self) -> int:
+        return self.rating.pairs_per_case or len(self.compared)
 
     @property
     def condition_names(self) -> list[str]:

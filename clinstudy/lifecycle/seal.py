@@ -12,13 +12,23 @@ from django.utils import timezone
 
 from analysis.canonical import canonical, sha256
 from analysis.errors import InputError
-from analysis.manifest import MANIFEST_FORMAT, Manifest, ResponseEntry, case_entry, rank_predictors, response_entry
+from analysis.manifest import (
+    MANIFEST_FORMAT,
+    Manifest,
+    ResponseEntry,
+    case_entry,
+    design_of,
+    rank_predictors,
+    response_entry,
+)
 from analysis.method import current_method
-from analysis.plan import Plan, resolve_plan
+from analysis.plan import Plan, comparison_name, resolve_plan
 from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB, PROBE_PREFIX
+from analysis.spec import Spec
+from analysis.spec.pairs import sealed_pairs
 from clinstudy.core import audit
 from clinstudy.core.states import DRAFT, SEALED, WrongState, lock, require
-from clinstudy.models import Job, Record, Response, Study
+from clinstudy.models import Case, Job, Record, Response, Study
 from clinstudy.raters.assignments import assign
 from clinstudy.studies import review
 
@@ -75,7 +85,13 @@ def provisional_plan(study: Study) -> Plan:
         )
     if Response.objects.filter(case__study=study, case__dropped="", scores__has_key=IMPORTED).exists():
         predictors.append(IMPORTED)
-    return resolve_plan(spec.plan, spec.question_keys, spec.condition_names, rank_predictors(predictors))
+    return resolve_plan(
+        spec.plan, spec.question_keys, spec.condition_names, rank_predictors(predictors), occurring=_compared(spec)
+    )
+
+
+def _compared(spec: Spec) -> list[str]:
+    return [comparison_name(*pair) for pair in spec.compared]
 
 
 def build_manifest(study: Study, secret: str) -> Manifest:
@@ -97,7 +113,9 @@ def build_manifest(study: Study, secret: str) -> Manifest:
     predicting = {
         name for case in cases[:scored] for gaps in case["gaps"].values() for name in gaps if gaps[name] is not None
     }
-    plan = resolve_plan(spec.plan, spec.question_keys, spec.condition_names, rank_predictors(predicting))
+    plan = resolve_plan(
+        spec.plan, spec.question_keys, spec.condition_names, rank_predictors(predicting), occurring=_compared(spec)
+    )
     roles = [condition.model_dump() | {"role": spec.role_of(condition)} for condition in spec.conditions]
     events, head = audit.head(study)
     return {
@@ -112,6 +130,14 @@ def build_manifest(study: Study, secret: str) -> Manifest:
         "dropped": list(study.cases.exclude(dropped="").order_by("id").values("key", reason=F("dropped"))),
         "audit": {"events": events, "hash": head},
     }
+
+
+def _with_their_pairs(study: Study, manifest: Manifest) -> list[Case]:
+    """The pairs follow from the manifest. Each case keeps its own, so that a rater's page need not draw them all."""
+    design = design_of(manifest)
+    drawn = sealed_pairs(study.spec, design.secret, design.cases, design.practice)
+    keys = study.cases.filter(dropped="").values_list("pk", "key") if drawn else []
+    return [Case(pk=pk, pairs=drawn[key]) for pk, key in keys]
 
 
 def seal(study: Study, actor: str, approve: Callable[[list[review.Finding]], None] | None = None) -> str:
@@ -134,6 +160,7 @@ def seal(study: Study, actor: str, approve: Callable[[list[review.Finding]], Non
         manifest["audit"] = {"events": decision.number, "hash": decision.hash}  # so that the fingerprint covers it
     content = canonical(manifest)
     fingerprint = sha256(content)
+    paired = _with_their_pairs(study, manifest)
     with transaction.atomic():
         lock(study, DRAFT)
         if study.revision != revision or (decision and audit.head(study)[0] + 1 != decision.number):
@@ -143,6 +170,7 @@ def seal(study: Study, actor: str, approve: Callable[[list[review.Finding]], Non
         study.cases.filter(key__in=[case["key"] for case in manifest["cases"] if case["practice"]]).update(
             practice=True
         )
+        Case.objects.bulk_update(paired, ["pairs"], batch_size=200)
         study.records.create(name=Record.MANIFEST, content=content)
         Study.objects.filter(pk=study.pk).update(
             state=SEALED,

@@ -72,6 +72,7 @@ class Case(models.Model):
     stratum = models.CharField(max_length=40, blank=True)
     dropped = models.TextField(blank=True)  # the reason; empty for a kept case
     practice = models.BooleanField(default=False)
+    pairs = models.JSONField(default=list)  # the pairs of conditions that the seal drew; empty where it has them all
 
     class Meta:
         unique_together = [("study", "key")]

@@ -8,9 +8,15 @@ from clinstudy.models import Assignment, Case
 
 def items_by_position(spec: Spec, assignments: Iterable[Assignment]) -> dict[int, Items]:
     assignments = list(assignments)
-    criteria = rubric_lengths(spec, {each.case_id for each in assignments})
+    cases = {each.case_id for each in assignments}
+    criteria, pairs = rubric_lengths(spec, cases), {}
+    if spec.rating.pairs != "all":
+        pairs = dict(Case.objects.filter(pk__in=cases).values_list("pk", "pairs"))
     return {
-        each.position: items(spec, ShownCase(each.conditions, criteria.get(each.case_id, 0))) for each in assignments
+        each.position: items(
+            spec, ShownCase(each.conditions, criteria.get(each.case_id, 0), pairs.get(each.case_id, ()))
+        )
+        for each in assignments
     }
 
 

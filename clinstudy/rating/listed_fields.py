@@ -132,7 +132,10 @@ def case_for(rater: Rater, position: int) -> OwnCase:
     spec, case, conditions = rater.study.spec, found[0].case, found[0].conditions
     texts = dict(_texts(case.pk))
     answers, closed = stored_answers(found, rater.link)
-    asked, closing = items(spec, ShownCase(conditions, len(case.rubric))), position in closing_question_positions(rater)
+    asked, closing = (
+        items(spec, ShownCase(conditions, len(case.rubric), case.pairs)),
+        position in closing_question_positions(rater),
+    )
     fields = fields_of(rater, asked.closing if closing else asked.rating, {key[1:] for key in closed})
     steps = [field for field in fields if field["place"] == "step" and not field["withheld"]]
     if not steps:
