@@ -14,7 +14,7 @@ _remembered = lru_cache(maxsize=1024)(json.dumps)  # a study has few orders of i
 class Insert:
     """Rows made ready beforehand, and written with plain SQL.
 
-    `bulk_create` takes several times as long, most of it in Python with the database locked, which stalls every rater.
+    `bulk_create` takes three times as long, most of it in Python with the database locked, which stalls every rater.
     """
 
     def __init__(self, model: type[models.Model], rows: Iterable[dict[str, Any]] = ()) -> None:

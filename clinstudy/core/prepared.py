@@ -1,6 +1,6 @@
 """Querysets that are turned into SQL once, for the few queries behind every judgment.
 
-Django takes several times longer to compose one of these than the database takes to run it, which would double the
+Django takes several times longer to compose one of these than the database takes to run it, which would triple the
 time from saving an answer to seeing the next case. Nothing else needs this.
 """
 
@@ -47,7 +47,10 @@ def prepared(compose: Callable[Arguments, Iterable[Row]]) -> Callable[Arguments,
         ]
         queryset: Any = compose(*blanks)  # type: ignore[call-arg, arg-type]
         compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
-        return queryset, compiler, *compiler.as_sql()
+        sql, parameters = compiler.as_sql()
+        converters = compiler.get_converters([column for column, _, _ in compiler.select[: compiler.col_count]])
+        compiler.get_converters = lambda columns: converters  # they turn stored values into dates, JSON and so on
+        return queryset, compiler, sql, parameters
 
     @wraps(compose)
     def rows(*arguments: Arguments.args, **named: Arguments.kwargs) -> list[Row]:

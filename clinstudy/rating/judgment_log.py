@@ -228,7 +228,7 @@ def _count_answers(asked: dict[int, Items], assignments: Iterable[Assignment], a
         if answered != assignment.answered:
             changed.append((answered, answered == len(required), assignment.pk))
     # Work on a case that had just gone to another rater is kept, and makes the case this rater's again.
-    # This is plain SQL because `update()` cannot be prepared, and composing it adds a sixth to the time of a save.
+    # This is plain SQL because `update()` cannot be prepared, and composing it adds a tenth to the time of a save.
     with connection.cursor() as cursor:
         statement = "UPDATE clinstudy_assignment SET answered = %s, done = %s, active = TRUE WHERE id = %s"
         cursor.executemany(statement, changed)
