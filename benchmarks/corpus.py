@@ -43,7 +43,7 @@ def write_files(folder: Path, gigabytes: float) -> int:
 
 
 def choose(folder: Path) -> dict:
-    from generation.centers.fit import read_corpus
+    from generation.centers.build import read_corpus
 
     start = time.perf_counter()
     corpus = read_corpus(folder / "discharge.csv", folder / "dx.csv")

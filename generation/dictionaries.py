@@ -1,4 +1,7 @@
-"""Sparse autoencoders, through SAELens: published ones, saved ones, and TopK ones trained here."""
+"""Sparse autoencoders, through SAELens: published ones, saved ones, and TopK ones trained here.
+
+SAELens takes seconds to import, so it is imported only where a dictionary is needed.
+"""
 
 import json
 import math
@@ -180,7 +183,7 @@ def _batch_size(width: int) -> int:
 
 
 def default_width(tokens: int, model_width: int) -> int:
-    """A power of two that grows with the corpus: a feature that sees too few tokens learns them by heart."""
+    """A power of two that grows with the corpus: a feature that sees too few tokens overfits them."""
     return 2 ** round(math.log2(min(max(tokens / TOKENS_PER_FEATURE, 256), 16 * model_width)))
 
 

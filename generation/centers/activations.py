@@ -67,7 +67,7 @@ class Activations:
         order = sorted(range(len(texts)), key=lambda index: -len(self.ids[index]))
         chunk_of = np.cumsum([len(self.ids[index]) for index in order]) // CHUNK_TOKENS
         self._chunks = np.split(np.array(order), np.flatnonzero(np.diff(chunk_of)) + 1)
-        self._notes = list(range(len(texts)))  # those in view
+        self._notes = list(range(len(texts)))  # those that a `subset` shows
 
     def subset(self, notes: Sequence[int]) -> "Activations":
         """A view of some of the notes, in the order given, on the same files."""

@@ -10,6 +10,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from analysis.errors import InputError
+from generation.centers.about import About
 from generation.files import file_hash, value_hash
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def dictionary_file(layer: int) -> str:
 @dataclass(frozen=True, eq=False)
 class Centers:
     folder: Path
-    about: dict[str, Any]  # the content of centers.json
+    about: About
     model_id: str
     labels: tuple[str, ...]
     peak_layer: int

@@ -9,6 +9,12 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.stats import rankdata
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from generation.roc import area_from_rank_sums, area_under_curve
 
 FOLDS = 5
 Reader = Callable[[np.ndarray, np.ndarray, np.ndarray, int], np.ndarray]  # (train, classes, test, count) -> scores
@@ -18,15 +24,9 @@ def membership(classes: np.ndarray, count: int) -> np.ndarray:
     return classes[:, None] == np.arange(count)  # (notes, count)
 
 
-def _from_rank_sums(sums: np.ndarray, inside: np.ndarray, notes: int) -> np.ndarray:
-    pairs = inside * (notes - inside)
-    return np.where(pairs > 0, (sums - inside * (inside + 1) / 2) / np.maximum(pairs, 1), np.nan)
-
-
 def class_aucs(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """The AUC of column c for class c. Ties count one half."""
-    member = membership(classes, scores.shape[1])
-    return _from_rank_sums((rankdata(scores, axis=0) * member).sum(0), member.sum(0), len(classes))
+    return area_under_curve(scores, membership(classes, scores.shape[1]))
 
 
 def macro(aucs: np.ndarray) -> float:
@@ -40,7 +40,7 @@ def feature_aucs(codes: np.ndarray, classes: np.ndarray, count: int) -> np.ndarr
     live = np.flatnonzero(codes.any(0))  # a feature that never fires is one long tie, and needs no sorting
     for block in np.array_split(live, len(live) // 4096 + 1):
         sums[:, block] = member @ rankdata(codes[:, block], axis=0)
-    return _from_rank_sums(sums, member.sum(1, keepdims=True), len(classes))
+    return area_from_rank_sums(sums, member.sum(1, keepdims=True), len(classes))
 
 
 def top_features(codes: np.ndarray, classes: np.ndarray, count: int, number: int) -> np.ndarray:
@@ -69,11 +69,6 @@ def read_direction(train: np.ndarray, classes: np.ndarray, test: np.ndarray, cou
 
 def read_probe(train: np.ndarray, classes: np.ndarray, test: np.ndarray, count: int) -> np.ndarray:
     """A multinomial logistic probe's probabilities."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # the ranking settles long before the weights do
         warnings.filterwarnings("ignore", "The number of unique classes")

@@ -1,149 +1,182 @@
-"""Fit concept centers from labelled notes, and write their folder."""
+"""The steps of a fit, each done on demand and cached on disk. `fit_centers` and the concept lab both use them."""
 
-import shutil
-from collections import Counter
-from contextlib import suppress
-from dataclasses import asdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
-from analysis.errors import InputError
 from generation.centers import auc
-from generation.centers.artifact import ABOUT, DIRECTIONS, FORMAT, Centers, dictionary_file
-from generation.centers.bench import Bench, local_dictionaries
-from generation.centers.corpus import read_corpus
-from generation.centers.needs import require_room
-from generation.centers.settings import FitSettings
-from generation.checkpoints import checkpoint_folder, fingerprint
-from generation.files import file_hash, replacing, value_hash, write_json
-from generation.memory import explaining_out_of_memory
-from generation.models import LoadedModel, load_model
+from generation.centers.activations import Activations
+from generation.centers.corpus import Corpus
+from generation.centers.settings import TRAIN, FitSettings
+from generation.dictionaries import Dictionary, find_published, train_dictionary
+from generation.files import file_hash, replacing, value_hash
+from generation.models import LoadedModel
 from generation.progress import Progress, silent
+from generation.states import check_layers
 
-CACHE = "cache"
-MEMORY_REMEDY = "Stop other programs on this device, or use a narrower dictionary or a smaller --max-tokens."
-
-
-def fit_centers(
-    notes_path: str | Path,
-    model: LoadedModel | str | Path,
-    out_dir: str | Path,
-    *,
-    settings: FitSettings | None = None,
-    progress: Progress = silent,
-) -> Centers:
-    """Resumes an interrupted fit, and returns at once if `out_dir` holds this same fit. It replaces any other."""
-    out_dir, settings = Path(out_dir), settings or FitSettings()
-    key = fit_key(notes_path, model, settings)
-    with suppress(InputError):
-        if (existing := Centers.load(out_dir)).about["fit"] == key:
-            return existing
-    # The notes are read before the model loads, so that a bad file is refused quickly.
-    corpus = read_corpus(
-        notes_path, settings.diagnoses, per_label=settings.per_label, seed=settings.seed, progress=progress
-    )
-    loaded = model if isinstance(model, LoadedModel) else load_model(model)
-    bench = Bench(loaded, corpus, settings, out_dir / CACHE, progress)
-    require_room(bench, trained=int(bench.steering_layer not in bench.published) + int(not bench.published))
-    with explaining_out_of_memory("fitting concept centers", MEMORY_REMEDY):
-        centers = write_centers(bench, out_dir, key, bench.steering_layer)
-    if not settings.keep_cache:
-        remove_cache(bench.cache)
-    return centers
+TOP_FEATURES = 10
+TRAINING_BYTES = 4e9
 
 
-def remove_cache(cache: Path, *, tokens_only: bool = False) -> None:
-    """Removes only what a bench wrote, in case the folder was there before."""
-    states, fits = (f"{kind}-{'[0-9a-f]' * 24}" for kind in ("states", "fit"))
-    for folder in [*cache.glob(f"{states}/[0-9]*")] if tokens_only else [*cache.glob(states), *cache.glob(fits)]:
-        shutil.rmtree(folder)
-    with suppress(OSError):
-        cache.rmdir()
+@dataclass(frozen=True)
+class Decoded:
+    """What one layer's dictionary makes of the selection half."""
+
+    notes: np.ndarray  # (notes, model width): W_dec z. Being linear, its mean differences are the SAE directions.
+    features: np.ndarray  # (labels, TOP_FEATURES), best first
+    in_sample: np.ndarray  # (labels,): the best feature's AUC
+    cross_validated: np.ndarray  # (1,): the same, macro, with the feature chosen on other folds
 
 
-def fit_key(notes_path: str | Path, model: LoadedModel | str | Path, settings: FitSettings) -> str:
-    """A hash of everything that decides a fit."""
-    files = [file_hash(path) for path in (notes_path, settings.diagnoses) if path]
-    if isinstance(model, LoadedModel):
-        weights, settings = model.fingerprint, settings.resolved(model.id, gpu=model.device.type != "cpu")
-    else:
-        weights = fingerprint(checkpoint_folder(model))
-        settings = settings.resolved(str(model), gpu=torch.cuda.is_available())
-    return value_hash(FORMAT, files, weights, _deciding(settings), local_dictionaries(settings))
+def local_dictionaries(settings: FitSettings) -> list[str]:
+    """The hashes of dictionaries given as a folder, which may change under the same name."""
+    folder = Path(settings.dictionary or TRAIN).expanduser()
+    if settings.dictionary in (None, TRAIN) or not folder.is_dir():
+        return []
+    return [file_hash(file) for file in sorted([*folder.glob("*.safetensors"), *folder.glob("*/*.safetensors")])]
 
 
-def _deciding(settings: FitSettings) -> dict[str, Any]:
-    return {key: value for key, value in asdict(settings).items() if key not in ("diagnoses", "cache_gb", "keep_cache")}
+class Fit:
+    def __init__(
+        self,
+        model: LoadedModel,
+        corpus: Corpus,
+        settings: FitSettings,
+        cache: Path,
+        progress: Progress = silent,
+        halves: tuple[Activations, Activations] | None = None,
+    ) -> None:
+        self.model, self.corpus, self.cache, self.progress = model, corpus, cache, progress
+        self.settings = settings = settings.resolved(model.id, gpu=model.device.type != "cpu")
+        self.pooling = str(settings.pooling)
+        self.depth, self.count = len(model.blocks), len(corpus.labels)
+        self.steering_layer = 2 * self.depth // 3 if settings.steering_layer is None else settings.steering_layer
+        check_layers(model, [self.steering_layer])
+        self.published = {} if settings.dictionary == TRAIN else find_published(str(settings.dictionary), self.depth)
+        model.spare_memory.reclaim()
+        cache.mkdir(mode=0o700, parents=True, exist_ok=True)  # notes can be recovered from their token states
+        self.selection, self.evaluation = halves or (
+            self.activations([note.text for note in corpus.selection], "the selection half"),
+            self.activations([note.text for note in corpus.evaluation], "the evaluation half"),
+        )
+        self.selection_classes = corpus.classes(corpus.selection)
+        self.evaluation_classes = corpus.classes(corpus.evaluation)
+        recipe = (settings.dictionary, local_dictionaries(settings), settings.width, settings.k, settings.seed)
+        self.key = value_hash(self.selection.key, self.selection_classes.tolist(), self.pooling, recipe)[:24]
 
+    def restricted(self, labels: tuple[str, ...], selection: Sequence[int], evaluation: Sequence[int]) -> "Fit":
+        """A fit of its own on some notes of each half, which the model need not read again."""
+        whole = self.corpus
+        corpus = Corpus(labels, [whole.selection[n] for n in selection], [whole.evaluation[n] for n in evaluation])
+        halves = self.selection.subset(selection), self.evaluation.subset(evaluation)
+        return Fit(self.model, corpus, self.settings, self.cache, self.progress, halves)
 
-def write_centers(
-    bench: Bench, folder: Path, key: str, steering_layer: int, more_layers: tuple[int, ...] = ()
-) -> Centers:
-    """`more_layers` get SAE directions too, from dictionaries trained for them if need be."""
-    peak = bench.peak_layer
-    traced = sorted({peak, steering_layer})
-    layers = sorted({*traced, *more_layers, *bench.published})
-    raw = np.stack([bench.raw_directions(layer) for layer in range(bench.depth)])
-    directions, features = raw.copy(), {}
-    for layer in layers:
-        if decoded := bench.decoded(layer, layers):
-            directions[layer], features[layer] = bench.sae_directions(decoded), decoded.features
-    bench.evaluation.read([peak] if bench.pooling == "codes" else [])
-    aucs = bench.held_out(peak, bench.decoded(peak))
+    def activations(self, texts: Sequence[str], name: str) -> Activations:
+        return Activations(
+            self.model,
+            texts,
+            self.cache,
+            max_tokens=self.settings.max_tokens or self.model.context_length,
+            budget=self.settings.cache_gb * 1e9,
+            name=name,
+            progress=self.progress,
+        )
 
-    with replacing(folder / DIRECTIONS) as partial:
-        save_file({"directions": directions, "raw_directions": raw}, partial)
-    dictionaries = {str(n): _save_dictionary(bench, n, features[n], folder) for n in traced if n in features}
-    names = [DIRECTIONS, *(dictionary_file(int(layer)) for layer in dictionaries)]
-    about = {
-        "format": FORMAT,
-        "fit": key,
-        "model": {"id": bench.model.id, "fingerprint": bench.model.fingerprint},
-        "labels": bench.corpus.labels,
-        "peak_layer": peak,
-        "steering_layer": steering_layer,
-        "sae_layers": list(features),
-        "non_finite_layers": [layer for layer in layers if layer not in features],
-        "peak_chosen_by": "best_feature" if bench.published else "raw_direction",
-        "layer_scores": bench.layer_scores,
-        "scores": {reader: auc.macro(values) for reader, values in aucs.items()},
-        "label_scores": {
-            label: {reader: float(values[place]) for reader, values in aucs.items()}
-            for place, label in enumerate(bench.corpus.labels)
-        },
-        "corpus": _corpus_counts(bench),
-        "settings": _deciding(bench.settings),
-        "dictionaries": dictionaries,
-        "files": {name: file_hash(folder / name) for name in names},
-    }
-    write_json(folder / ABOUT, about)
-    for layer in set(range(bench.depth)) - set(traced):
-        (folder / dictionary_file(layer)).unlink(missing_ok=True)
-    return Centers.load(folder)
+    def dictionary(self, layer: int) -> Dictionary:
+        """The published one, or else one trained here. None is kept in memory."""
+        if layer in self.published:
+            return self.published[layer].open(layer, self.model.width, self.model.device)
+        return self.trained(layer)
 
+    def trained(self, layer: int, attempt: int = 0) -> Dictionary:
+        """A dictionary trained on the selection half alone. Another `attempt` starts from other weights."""
+        path = self.cache / f"fit-{self.key}" / f"dictionary-{layer}-{attempt}.safetensors"
+        if not path.exists():
+            seed = self.settings.seed + attempt
+            train_dictionary(
+                self.selection.sample(layer, TRAINING_BYTES, seed),
+                layer,
+                width=self.settings.width,
+                k=self.settings.k,
+                seed=seed,
+                device=self.model.device,
+                progress=partial(self.progress, f"Training {'another' if attempt else 'a'} dictionary, layer {layer}"),
+            ).save(path)
+        return Dictionary.load(path, self.model.device)
 
-def _save_dictionary(bench: Bench, layer: int, features: np.ndarray, folder: Path) -> dict[str, Any]:
-    dictionary = bench.dictionary(layer)
-    dictionary.save(folder / dictionary_file(layer))
-    return {
-        "source": bench.published[layer].name if layer in bench.published else "trained",
-        "architecture": dictionary.sae.cfg.architecture(),
-        "width": dictionary.width,
-        "top_features": dict(zip(bench.corpus.labels, features.tolist(), strict=True)),
-    }
+    def decoded(self, layer: int, upcoming: Iterable[int] = ()) -> Decoded | None:
+        """None where the dictionary's codes are not finite, as the source paper saw in Gemma's last layers.
 
+        If the notes have to be read again, the same pass serves the deeper of the `upcoming` layers.
+        """
+        path = self.cache / f"fit-{self.key}" / f"decoded-{layer}.safetensors"
+        if not path.exists():
+            if self.pooling == "codes" or layer not in self.published:
+                self.selection.read([layer], also=[later for later in upcoming if later > layer])
+            decoded = self.decode(layer, self.dictionary(layer), self.pooling)
+            with replacing(path) as partial_path:
+                save_file(asdict(decoded) if decoded else {}, partial_path)
+        return Decoded(**arrays) if (arrays := load_file(path)) else None
 
-def _corpus_counts(bench: Bench) -> dict[str, Any]:
-    corpus = bench.corpus
-    return {
-        "selection": Counter(note.label for note in corpus.selection),
-        "evaluation": Counter(note.label for note in corpus.evaluation),
-        "left_out": corpus.left_out,
-        "skipped": corpus.skipped,
-        "tokens": bench.selection.tokens + bench.evaluation.tokens,
-        "shortened": bench.selection.shortened + bench.evaluation.shortened,
-    }
+    def decode(self, layer: int, dictionary: Dictionary, pooling: str) -> Decoded | None:
+        codes, classes = self.selection.codes(layer, dictionary, pooling), self.selection_classes
+        decoder = dictionary.decoder
+        notes = torch.cat([(part.to(decoder) @ decoder).cpu() for part in torch.from_numpy(codes).split(512)])
+        if not notes.isfinite().all():
+            return None
+        features = np.ascontiguousarray(auc.top_features(codes, classes, self.count, TOP_FEATURES))
+        return Decoded(
+            notes=notes.numpy(),
+            features=features,
+            in_sample=auc.class_aucs(codes[:, features[:, 0]], classes),
+            cross_validated=np.array([auc.cross_validated(auc.read_feature, codes, classes, self.count)]),
+        )
+
+    def raw_directions(self, layer: int) -> np.ndarray:
+        return auc.mean_differences(self.selection.means(layer), self.selection_classes, self.count)
+
+    def sae_directions(self, decoded: Decoded) -> np.ndarray:
+        return auc.mean_differences(decoded.notes, self.selection_classes, self.count)
+
+    @cached_property
+    def layer_scores(self) -> dict[int, float]:
+        """Each candidate for the peak layer, with its macro AUC cross-validated inside the selection half."""
+        scores = {}
+        # The peak is not known yet, and it tends to lie deep. A right guess saves a second pass over the notes.
+        guesses = [*self.published] or [self.steering_layer, *reversed(range(self.depth))]
+        self.selection.read(also=guesses if self.pooling == "codes" or not self.published else [])
+        candidates = list(self.published or range(self.depth))
+        for done, layer in enumerate(candidates, 1):
+            if not self.published:
+                means = self.selection.means(layer)
+                scores[layer] = auc.cross_validated(auc.read_direction, means, self.selection_classes, self.count)
+            elif decoded := self.decoded(layer, candidates):
+                scores[layer] = float(decoded.cross_validated[0])
+            self.progress("Comparing layers", done, len(candidates))
+        return scores
+
+    @property
+    def peak_layer(self) -> int:
+        return max(self.layer_scores, key=self.layer_scores.__getitem__, default=self.steering_layer)
+
+    def held_out(self, layer: int, decoded: Decoded | None) -> dict[str, np.ndarray]:
+        """Each reader's AUC for each label, on the evaluation half."""
+        scores = self.evaluation_scores(layer, decoded)
+        return {reader: auc.class_aucs(values, self.evaluation_classes) for reader, values in scores.items()}
+
+    def evaluation_scores(self, layer: int, decoded: Decoded | None) -> dict[str, np.ndarray]:
+        """By reader, (notes, labels)."""
+        train, test = self.selection.means(layer), self.evaluation.means(layer)
+        scores = {}
+        if decoded:
+            codes = self.evaluation.codes(layer, self.dictionary(layer), self.pooling)
+            scores["best_feature"] = np.nan_to_num(codes[:, decoded.features[:, 0]])
+            scores["sae_direction"] = test @ self.sae_directions(decoded).T
+        scores["raw_direction"] = auc.read_direction(train, self.selection_classes, test, self.count)
+        scores["probe"] = auc.read_probe(train, self.selection_classes, test, self.count)
+        return scores

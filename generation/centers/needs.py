@@ -9,7 +9,7 @@ import torch
 from huggingface_hub.constants import HF_HUB_CACHE
 
 from analysis.errors import InputError
-from generation.centers.bench import TRAINING_BYTES, Bench
+from generation.centers.fit import TRAINING_BYTES, Fit
 from generation.dictionaries import default_width, dictionary_bytes, download_bytes, training_bytes
 from generation.memory import free_memory
 from generation.sizes import existing_parent, free_disk, size_text
@@ -31,37 +31,37 @@ class Needs:
     gpu_memory: float
 
 
-def estimate(bench: Bench, trained: int) -> Needs:
+def estimate(fit: Fit, trained: int) -> Needs:
     """`trained` is how many dictionaries will be trained."""
-    model, settings, halves = bench.model, bench.settings, (bench.selection, bench.evaluation)
-    trained_width = (settings.width or default_width(bench.selection.tokens, model.width)) if trained else 0
-    widest = max([trained_width, *(published.width for published in bench.published.values())])
-    note_vectors = len(bench.corpus.selection) * model.width * FLOAT_BYTES
+    model, settings, halves = fit.model, fit.settings, (fit.selection, fit.evaluation)
+    trained_width = (settings.width or default_width(fit.selection.tokens, model.width)) if trained else 0
+    widest = max([trained_width, *(published.width for published in fit.published.values())])
+    note_vectors = len(fit.corpus.selection) * model.width * FLOAT_BYTES
 
-    averages = 2 * bench.depth * note_vectors
-    decoded = (len(bench.published) + trained) * note_vectors
-    reads_tokens = trained or bench.pooling == "codes"
+    averages = 2 * fit.depth * note_vectors
+    decoded = (len(fit.published) + trained) * note_vectors
+    reads_tokens = trained or fit.pooling == "codes"
     token_states = sum(half.layers_in_budget * half.layer_bytes for half in halves) if reads_tokens else 0
     dictionaries = trained * dictionary_bytes(trained_width, model.width)
     dictionaries += SAVED_DICTIONARIES * dictionary_bytes(widest, model.width)
-    written = sum(file.stat().st_size for file in bench.cache.rglob("*.safetensors"))
+    written = sum(file.stat().st_size for file in fit.cache.rglob("*.safetensors"))
 
     # Training and scoring take turns. Joining a sample, or loading a dictionary, holds it twice for a moment.
-    sample = 2 * min(bench.selection.layer_bytes, TRAINING_BYTES) if trained else 0
-    host = max(sample, CODE_COPIES * len(bench.corpus.selection) * widest * FLOAT_BYTES)
+    sample = 2 * min(fit.selection.layer_bytes, TRAINING_BYTES) if trained else 0
+    host = max(sample, CODE_COPIES * len(fit.corpus.selection) * widest * FLOAT_BYTES)
     device = max(2 * dictionary_bytes(widest, model.width), training_bytes(trained_width, model.width))
     on_gpu = model.device.type == "cuda"
     return Needs(
-        downloads=download_bytes(list(bench.published.values()), model.width),
+        downloads=download_bytes(list(fit.published.values()), model.width),
         disk=max(0, averages + decoded + token_states + dictionaries - written),
         host_memory=host if on_gpu else host + device,
         gpu_memory=device if on_gpu else 0,
     )
 
 
-def require_room(bench: Bench, trained: int) -> None:
+def require_room(fit: Fit, trained: int) -> None:
     """Logs what the work needs, and refuses it if this host has less."""
-    needs = estimate(bench, trained)
+    needs = estimate(fit, trained)
     memory = f"{size_text(needs.host_memory)} of memory"
     if needs.gpu_memory:
         memory += f" and {size_text(needs.gpu_memory)} of GPU memory"
@@ -72,10 +72,10 @@ def require_room(bench: Bench, trained: int) -> None:
         memory,
         downloads,
     )
-    _require_disk(needs, bench.cache)
+    _require_disk(needs, fit.cache)
     for kind, needed, device in (
         ("memory", needs.host_memory, torch.device("cpu")),
-        ("GPU memory", needs.gpu_memory, bench.model.device),
+        ("GPU memory", needs.gpu_memory, fit.model.device),
     ):
         if needed > (free := free_memory(device)):
             raise InputError(

@@ -36,6 +36,16 @@ GPU_PATIENCE = 32  # steps that a finished response may wait for others, so that
 class Engine:
     """Use one engine for each model, from one thread at a time."""
 
+    # `_start` sets these, once for each path that is checked and once for the path that is chosen.
+    _sequences: dict[Hashable, Sequence]
+    _finished: list[Sequence]  # waiting for the backlog
+    _failures: list[Failure]
+    _backlog: Backlog
+    _waited: int
+    _scheduler: Scheduler
+    _graphs: Graphs
+    _holds_memory: bool
+
     def __init__(
         self,
         model: LoadedModel,
@@ -276,9 +286,7 @@ class Engine:
 
     def _start(self, path: PathName) -> None:
         """Begin on this path, with no requests and no cache."""
-        self._sequences: dict[Hashable, Sequence] = {}
-        self._finished: list[Sequence] = []  # waiting for the backlog
-        self._failures: list[Failure] = []
+        self._sequences, self._finished, self._failures = {}, [], []
         self._backlog, self._waited = Backlog(self.model), 0
         if path != self._path:
             self._runner, self._path = new_runner(self.model, path), path

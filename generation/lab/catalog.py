@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from analysis.errors import InputError
+from generation.centers.about import ModelIdentity
 from generation.centers.settings import FitSettings
 
 EXPERIMENTS = {
@@ -71,6 +72,16 @@ QUICK = LabSettings(
     diagnosis_tokens=16,
     candidates=4,
 )
+
+
+class Run(TypedDict):
+    """What a run was made on. Each experiment's `result.json` begins with it."""
+
+    format: int
+    model: ModelIdentity
+    shuffled_labels: bool
+    quick: bool
+    notes: dict[str, Any]  # the fields of NotesUsed
 
 
 @dataclass(frozen=True)

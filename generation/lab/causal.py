@@ -120,10 +120,10 @@ def _answers(lab: Lab, step: str, notes: Sample, cells: list[Cell], vectors: Cal
 
 def _control_directions(lab: Lab, centers: Centers, layer: int) -> dict[str, np.ndarray]:
     """By control, the unit vectors that stand in for each label's center: (repeats, labels, width)."""
-    bench, model, count, generator = lab.bench, lab.model, len(lab.labels), lab.generator("controls")
-    decoded = bench.decoded(layer)
+    fit, model, count, generator = lab.fit, lab.model, len(lab.labels), lab.generator("controls")
+    decoded = fit.decoded(layer)
     assert decoded  # the layer was chosen among those with SAE directions
-    shuffles = [generator.permutation(bench.selection_classes) for _ in range(CONTROL_SEEDS)]
+    shuffles = [generator.permutation(fit.selection_classes) for _ in range(CONTROL_SEEDS)]
     shifts = generator.permutation(np.arange(1, count))[:CONTROL_SEEDS]
     head = model.module.get_output_embeddings().weight
     answers = TASKS[lab.settings.answer_by](model, lab.labels, model.is_chat).answers

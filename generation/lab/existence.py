@@ -8,7 +8,7 @@ import torch
 from analysis.number_text import p_statement
 from generation.centers import auc
 from generation.centers.activations import Activations
-from generation.centers.bench import Bench
+from generation.centers.fit import Fit
 from generation.dictionaries import Dictionary
 from generation.lab.catalog import ALPHA, NotApplicable, Result, Rows
 from generation.lab.measures import auc_test, ratio
@@ -16,23 +16,23 @@ from generation.lab.workspace import Lab
 
 
 def measure(lab: Lab) -> Result:
-    bench, peak = lab.bench, lab.bench.peak_layer
-    if not (at_peak := bench.decoded(peak)):
+    fit, peak = lab.fit, lab.fit.peak_layer
+    if not (at_peak := fit.decoded(peak)):
         raise NotApplicable("No dictionary gives finite codes for this model.")
 
     def read_layer(layer: int) -> dict[str, list[float]]:
-        decoded = bench.decoded(layer, lab.layers) if layer in lab.layers else None
-        tokens = [later for later in lab.layers if later >= layer and bench.pooling == "codes"]
-        bench.evaluation.read([layer] if layer in tokens else [], also=tokens)
-        return {reader: aucs.tolist() for reader, aucs in bench.held_out(layer, decoded).items()}
+        decoded = fit.decoded(layer, lab.layers) if layer in lab.layers else None
+        tokens = [later for later in lab.layers if later >= layer and fit.pooling == "codes"]
+        fit.evaluation.read([layer] if layer in tokens else [], also=tokens)
+        return {reader: aucs.tolist() for reader, aucs in fit.held_out(layer, decoded).items()}
 
-    by_layer = lab.each("Reading labels at each layer", lab.layers, bench.depth, read_layer)
+    by_layer = lab.each("Reading labels at each layer", lab.layers, fit.depth, read_layer)
     depth = [
-        {"layer": layer, "depth": (layer + 1) / bench.depth, "reader": reader, "auc": float(np.mean(aucs))}
+        {"layer": layer, "depth": (layer + 1) / fit.depth, "reader": reader, "auc": float(np.mean(aucs))}
         for layer, readers in enumerate(by_layer)
         for reader, aucs in readers.items()
     ]
-    cosines, dictionary = _second_dictionary(bench, bench.sae_directions(at_peak))
+    cosines, dictionary = _second_dictionary(fit, fit.sae_directions(at_peak))
     labels: Rows = [
         {"label": label, "feature": int(at_peak.features[place, 0]), "in_sample": float(at_peak.in_sample[place])}
         | {reader: aucs[place] for reader, aucs in by_layer[peak].items()}
@@ -40,7 +40,7 @@ def measure(lab: Lab) -> Result:
         for place, label in enumerate(lab.labels)
     ]
     scores = {reader: float(np.mean(aucs)) for reader, aucs in by_layer[peak].items()}
-    p = auc_test(bench.evaluation_scores(peak, at_peak)["best_feature"], bench.evaluation_classes)
+    p = auc_test(fit.evaluation_scores(peak, at_peak)["best_feature"], fit.evaluation_classes)
     headline = {
         "peak_layer": peak,
         **scores,
@@ -56,14 +56,14 @@ def measure(lab: Lab) -> Result:
     return Result(p < ALPHA, finding, headline, {"depth": depth, "labels": labels})
 
 
-def _second_dictionary(bench: Bench, directions: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
+def _second_dictionary(fit: Fit, directions: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
     """Each direction's cosine with that of a freshly trained dictionary, and how good that dictionary is."""
-    peak = bench.peak_layer
-    fresh = bench.trained(peak, attempt=1)
-    if not (decoded := bench.decode(peak, fresh, "codes")):
+    peak = fit.peak_layer
+    fresh = fit.trained(peak, attempt=1)
+    if not (decoded := fit.decode(peak, fresh, "codes")):
         raise NotApplicable(f"Training a dictionary at layer {peak} gave codes that are not finite.")
-    cosines = (auc.unit(directions) * auc.unit(bench.sae_directions(decoded))).sum(1)
-    return cosines, _quality(fresh, bench.evaluation, peak)
+    cosines = (auc.unit(directions) * auc.unit(fit.sae_directions(decoded))).sum(1)
+    return cosines, _quality(fresh, fit.evaluation, peak)
 
 
 def _quality(dictionary: Dictionary, notes: Activations, layer: int) -> dict[str, Any]:

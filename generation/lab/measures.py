@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 
 from analysis.stats.flips import flip_test
 from analysis.stats.resampling import percentile_interval, resample_sums
@@ -40,8 +41,6 @@ def own_label_test(values: np.ndarray, classes: np.ndarray) -> float:
 
 def auc_test(scores: np.ndarray, classes: np.ndarray) -> float:
     """The shuffle test of a macro AUC, which is a weighted sum of the ranks that notes have for their own label."""
-    from scipy.stats import rankdata
-
     inside = np.bincount(classes, minlength=scores.shape[1])
     return own_label_test(rankdata(scores, axis=0) / np.maximum(inside * (len(classes) - inside), 1), classes)
 

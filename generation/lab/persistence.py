@@ -44,7 +44,7 @@ def measure(lab: Lab) -> Result:
     if not rows:
         raise NotApplicable(f"{model.id} ended nearly every response at once, so there is nothing to follow.")
     main = [row for row in rows if row["mode"] == rows[0]["mode"]]
-    # A stretch that few responses reach says little, so the verdict rests on the last that half of them do.
+    # The verdict rests on the last stretch that half of the responses reach, because later ones have few.
     last = [main[0], *(row for row in main if 2 * row["passes"] >= main[0]["passes"])][-1]
     positive = sum(row["excess"] > 0 for row in main)
     finding = (
@@ -57,7 +57,7 @@ def measure(lab: Lab) -> Result:
 
 
 def _summary(dominance: np.ndarray, classes: np.ndarray) -> dict[str, Any]:
-    # Some directions lead in any text. That evens out over equally many notes of each label, but not once some end.
+    # Some directions score high in any text, which biases the mean once responses end and labels become uneven.
     excess = own(dominance - dominance.mean(0), classes)
     return {
         "passes": len(classes),

@@ -2,7 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from analysis.report.document import Bullets, Column, Document, Figure, Section, Table
 from analysis.report.drawing import figure_bytes
@@ -10,7 +9,7 @@ from analysis.report.formats import table_csv
 from analysis.report.html import standalone
 from generation.files import replacing
 from generation.lab import figures
-from generation.lab.catalog import EXPERIMENTS, VERDICTS, NotesUsed, Result, Rows
+from generation.lab.catalog import EXPERIMENTS, VERDICTS, NotesUsed, Result, Rows, Run
 
 SHUFFLED = "The labels were shuffled. This run is a negative control, and says nothing about the real labels."
 QUICK_RUN = "This was a quick run, on few notes and short texts. It can miss effects that the paper's sizes would show."
@@ -56,7 +55,7 @@ TABLES = {
 }
 
 
-def write_experiment(folder: Path, name: str, result: Result, about: dict[str, Any]) -> None:
+def write_experiment(folder: Path, name: str, result: Result, about: Run) -> None:
     document = _document(about, {name: result})
     files = {f"{table.key.removeprefix(name + '-')}.csv": table_csv(table) for table in document.tables()[1:]}
     for figure in document.figures():
@@ -68,12 +67,12 @@ def write_experiment(folder: Path, name: str, result: Result, about: dict[str, A
             path.write_bytes(content)
 
 
-def write_report(folder: Path, about: dict[str, Any], results: dict[str, Result]) -> None:
+def write_report(folder: Path, about: Run, results: dict[str, Result]) -> None:
     with replacing(folder / "report.html") as path:
         path.write_text(standalone(_document(about, results)), encoding="utf-8")
 
 
-def _document(about: dict[str, Any], results: dict[str, Result]) -> Document:
+def _document(about: Run, results: dict[str, Result]) -> Document:
     rows = [
         {"experiment": name.capitalize(), "result": VERDICTS[result.found], "finding": result.finding}
         for name, result in results.items()

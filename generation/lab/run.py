@@ -9,13 +9,16 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from scipy.stats import combine_pvalues
+
 from analysis.errors import InputError
 from analysis.number_text import p_statement
-from generation.centers.fit import MEMORY_REMEDY, fit_key, remove_cache
+from generation.centers.about import ModelIdentity
+from generation.centers.build import MEMORY_REMEDY, fit_key, remove_cache
 from generation.checkpoints import checkpoint_folder, fingerprint
 from generation.engine import Engine
 from generation.files import file_hash, value_hash, write_json
-from generation.lab.catalog import EXPERIMENTS, QUICK, LabSettings, NotApplicable, NotesUsed, Result
+from generation.lab.catalog import EXPERIMENTS, QUICK, LabSettings, NotApplicable, NotesUsed, Result, Run
 from generation.lab.report import write_experiment, write_report
 from generation.lab.workspace import Lab
 from generation.memory import explaining_out_of_memory
@@ -61,11 +64,17 @@ def run_lab(
     other_notes = settings.other_notes and file_hash(settings.other_notes)
     key = value_hash(FORMAT, fit_key(notes_path, model, settings.fit), settings.shuffle_labels)
     lab = Lab(Path(notes_path), model, out_dir, settings, key, progress, engine)
-    about: dict[str, Any] = {"format": FORMAT, "model": _identity(model), "shuffled_labels": settings.shuffle_labels}
-    models = [other["model"]["fingerprint"] for other in [about, *others]]
+    identity = _identity(model)
+    models = [identity["fingerprint"], *(other["model"]["fingerprint"] for other in others)]
     if len(set(models)) < len(models):
         raise InputError("Fisher's method needs independent results, and one model is among them twice.")
-    about |= {"quick": settings.quick, "notes": asdict(_notes_used(lab))}
+    about = Run(
+        format=FORMAT,
+        model=identity,
+        shuffled_labels=settings.shuffle_labels,
+        quick=settings.quick,
+        notes=asdict(_notes_used(lab)),
+    )
 
     results: dict[str, Result] = {}
     for name in EXPERIMENTS:
@@ -78,7 +87,7 @@ def run_lab(
             progress("Experiments", names.index(name), len(names))
             if result is None or (result.found is None and len(names) == 1):
                 result = _measure(lab, name, alone=len(names) == 1)
-                write_json(out_dir / name / RESULT, about | {"inputs": inputs, "settings": used} | asdict(result))
+                write_json(out_dir / name / RESULT, {**about, "inputs": inputs, "settings": used, **asdict(result)})
         if result is None:
             continue
         if name == "causal" and result.found is not None:
@@ -101,7 +110,7 @@ def _ordered(names: str | Iterable[str]) -> list[str]:
     return [name for name in EXPERIMENTS if wanted & {name, "all"}]
 
 
-def _identity(model: LoadedModel | str | Path) -> dict[str, str]:
+def _identity(model: LoadedModel | str | Path) -> ModelIdentity:
     if isinstance(model, LoadedModel):
         return {"id": model.id, "fingerprint": model.fingerprint}
     return {"id": str(model), "fingerprint": fingerprint(checkpoint_folder(model))}
@@ -146,14 +155,12 @@ def _steering_of(folder: Path) -> dict[str, Any]:
     raise InputError(f"{folder} holds no steering result on real labels. Run `clinstudy lab steering` there first.")
 
 
-def _with_fisher(result: Result, about: dict[str, Any], others: list[dict[str, Any]]) -> Result:
+def _with_fisher(result: Result, about: Run, others: list[dict[str, Any]]) -> Result:
     """One-sided p-values are combined, so that a model which steering harms adds no evidence that it helps."""
-    from scipy.stats import combine_pvalues
-
     columns = ("dose", "notes", "change", "discordant", "p_one_sided", "ordered")
     rows = [
         {"model": run["model"]["id"]} | {column: run["headline"][column] for column in columns}
-        for run in [about | asdict(result), *others]
+        for run in [{**about, **asdict(result)}, *others]
     ]
     combined = float(combine_pvalues([row["p_one_sided"] for row in rows], method="fisher").pvalue)
     finding = f"{result.finding} Over {len(rows)} models, Fisher's method gives {p_statement(combined)}."

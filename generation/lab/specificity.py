@@ -13,19 +13,19 @@ KINDS = ("own_notes", "bare_diagnosis", "title", "adjacent_notes", "non_clinical
 
 
 def measure(lab: Lab) -> Result:
-    bench, peak, classes = lab.bench, lab.bench.peak_layer, lab.bench.evaluation_classes
-    if not (decoded := bench.decoded(peak)):
+    fit, peak, classes = lab.fit, lab.fit.peak_layer, lab.fit.evaluation_classes
+    if not (decoded := fit.decoded(peak)):
         raise NotApplicable("No dictionary gives finite codes for this model.")
-    dictionary, features = bench.dictionary(peak), decoded.features
+    dictionary, features = fit.dictionary(peak), decoded.features
 
     def top_codes(texts: Activations) -> np.ndarray:
-        return texts.codes(peak, dictionary, bench.pooling)[:, features]  # (texts, labels, top features)
+        return texts.codes(peak, dictionary, fit.pooling)[:, features]  # (texts, labels, top features)
 
     diagnoses = {label: prompts.BARE_DIAGNOSES.get(label, ()) for label in lab.labels}
     short = [*prompts.NON_CLINICAL, *map(prompts.title, lab.labels), *(d for ds in diagnoses.values() for d in ds)]
     # The first token is never read, and in so short a text it carries much of the meaning.
-    read = bench.activations([f"\n{text}" for text in short], "short texts")
-    on_short, on_notes = dict(zip(short, top_codes(read), strict=True)), top_codes(bench.evaluation)
+    read = fit.activations([f"\n{text}" for text in short], "short texts")
+    on_short, on_notes = dict(zip(short, top_codes(read), strict=True)), top_codes(fit.evaluation)
 
     rows: Rows = []
     for place, label in enumerate(lab.labels):

@@ -10,8 +10,8 @@ from analysis.errors import InputError
 from analysis.number_text import p_statement
 from generation.centers import auc
 from generation.centers.activations import Activations
-from generation.centers.bench import Bench
 from generation.centers.corpus import Note
+from generation.centers.fit import Fit
 from generation.lab.catalog import ALPHA, NotApplicable, Result, Rows
 from generation.lab.measures import auc_test, ratio
 from generation.lab.workspace import Lab
@@ -19,25 +19,25 @@ from generation.lab.workspace import Lab
 
 class Registers(NamedTuple):
     names: tuple[str, str]
-    bench: Bench  # on the first register alone, so the second shapes no dictionary and no choice
+    fit: Fit  # on the first register alone, so the second shapes no dictionary and no choice
     notes: list[Note]  # of the second
     states: list[Activations]  # of those notes, one after another
 
 
 def measure(lab: Lab) -> Result:
-    (fitted_on, tested_on), bench, notes, states = _two_files(lab) if lab.settings.other_notes else _two_sources(lab)
-    layer, classes = bench.peak_layer, bench.corpus.classes(notes)
+    (fitted_on, tested_on), fit, notes, states = _two_files(lab) if lab.settings.other_notes else _two_sources(lab)
+    layer, classes = fit.peak_layer, fit.corpus.classes(notes)
     shared = np.unique(classes)
     if len(shared) < 2:
         raise NotApplicable(f"Transfer needs two labels with notes in both {fitted_on} and {tested_on}.")
-    outside, inside = np.concatenate([part.means(layer) for part in states]), bench.evaluation.means(layer)
-    axes = {"sae": bench.sae_directions(decoded)} if (decoded := bench.decoded(layer)) else {}
-    axes["raw"] = bench.raw_directions(layer)
+    outside, inside = np.concatenate([part.means(layer) for part in states]), fit.evaluation.means(layer)
+    axes = {"sae": fit.sae_directions(decoded)} if (decoded := fit.decoded(layer)) else {}
+    axes["raw"] = fit.raw_directions(layer)
 
     rows: Rows = []
     labels: Rows = []
     for axis, directions in axes.items():
-        ceilings = auc.class_aucs(inside @ directions.T, bench.evaluation_classes)
+        ceilings = auc.class_aucs(inside @ directions.T, fit.evaluation_classes)
         aucs = auc.class_aucs(outside @ directions.T, classes)
         ceiling, reached = auc.macro(ceilings[shared]), auc.macro(aucs[shared])
         rows.append(
@@ -45,7 +45,7 @@ def measure(lab: Lab) -> Result:
             | {"p": auc_test(outside @ directions.T, classes)}
         )
         labels += [
-            {"axis": axis, "label": bench.corpus.labels[n], "notes": int((classes == n).sum())}
+            {"axis": axis, "label": fit.corpus.labels[n], "notes": int((classes == n).sum())}
             | {"auc": float(aucs[n]), "ceiling": float(ceilings[n])}
             for n in shared
         ]
@@ -63,8 +63,8 @@ def _two_files(lab: Lab) -> Registers:
     other, corpus = lab.read_corpus(str(lab.settings.other_notes)), lab.corpus
     seen = {note.text for note in corpus.selection + corpus.evaluation}
     notes = [note for note in other.selection + other.evaluation if note.label in lab.labels and note.text not in seen]
-    states = lab.bench.activations([note.text for note in notes], "the other register")
-    return Registers(("the notes", "the other notes"), lab.bench, notes, [states])
+    states = lab.fit.activations([note.text for note in notes], "the other register")
+    return Registers(("the notes", "the other notes"), lab.fit, notes, [states])
 
 
 def _two_sources(lab: Lab) -> Registers:
@@ -84,8 +84,8 @@ def _two_sources(lab: Lab) -> Registers:
     def places(half: Sequence[Note], wanted: Sequence[str]) -> list[int]:
         return [n for n, note in enumerate(half) if note.label in labels and note.source.casefold() in wanted]
 
-    bench = lab.bench.restricted(labels, places(halves[0], [first]), places(halves[1], [first]))
+    fit = lab.fit.restricted(labels, places(halves[0], [first]), places(halves[1], [first]))
     outside = [places(half, others) for half in halves]
     notes = [half[n] for half, chosen in zip(halves, outside, strict=True) for n in chosen]
-    states = [lab.bench.selection.subset(outside[0]), lab.bench.evaluation.subset(outside[1])]
-    return Registers((first, others[0] if len(others) == 1 else "the other sources"), bench, notes, states)
+    states = [lab.fit.selection.subset(outside[0]), lab.fit.evaluation.subset(outside[1])]
+    return Registers((first, others[0] if len(others) == 1 else "the other sources"), fit, notes, states)

@@ -1,4 +1,4 @@
-"""What the experiments share: the bench, the centers, the engine, and a journal that lets each resume."""
+"""What the experiments share: the fit, the centers, the engine, and a journal that lets each resume."""
 
 import json
 from collections import Counter
@@ -13,9 +13,9 @@ import numpy as np
 
 from analysis.errors import InputError
 from generation.centers.artifact import Centers
-from generation.centers.bench import Bench
+from generation.centers.build import CACHE, write_centers
 from generation.centers.corpus import Corpus, Note, read_corpus
-from generation.centers.fit import CACHE, write_centers
+from generation.centers.fit import Fit
 from generation.centers.needs import require_room
 from generation.engine import Engine, Failure, Recorder, Request, Response
 from generation.files import value_hash
@@ -51,8 +51,8 @@ class Lab:
         return self.read_corpus(self.notes_path, self.settings.fit.diagnoses)
 
     def read_corpus(self, path: str | Path, diagnoses: str | Path | None = None) -> Corpus:
-        fit = self.settings.fit
-        corpus = read_corpus(path, diagnoses, per_label=fit.per_label, seed=fit.seed, progress=self.progress)
+        chosen = self.settings.fit
+        corpus = read_corpus(path, diagnoses, per_label=chosen.per_label, seed=chosen.seed, progress=self.progress)
         if not self.settings.shuffle_labels:
             return corpus
         generator = self.generator("shuffle")
@@ -72,14 +72,14 @@ class Lab:
         return self._model if isinstance(self._model, LoadedModel) else load_model(self._model)
 
     @cached_property
-    def bench(self) -> Bench:
+    def fit(self) -> Fit:
         corpus = self.corpus  # a bad file is refused before the model loads
-        bench = Bench(self.model, corpus, self.settings.fit, self.cache, self.progress)
+        fit = Fit(self.model, corpus, self.settings.fit, self.cache, self.progress)
         # One for each studied layer that has none, the peak and steering layers included, and a second at the peak.
-        studied = min((self.settings.layers or bench.depth) + 2, bench.depth)
-        without = int(bench.steering_layer not in bench.published) if bench.published else studied
-        require_room(bench, trained=without + 1)
-        return bench
+        studied = min((self.settings.layers or fit.depth) + 2, fit.depth)
+        without = int(fit.steering_layer not in fit.published) if fit.published else studied
+        require_room(fit, trained=without + 1)
+        return fit
 
     @cached_property
     def engine(self) -> Engine:
@@ -88,10 +88,10 @@ class Lab:
     @cached_property
     def layers(self) -> list[int]:
         """The layers that are studied, each with a dictionary."""
-        bench = self.bench
-        pool = list(bench.published or range(bench.depth))
+        fit = self.fit
+        pool = list(fit.published or range(fit.depth))
         places = np.linspace(0, len(pool) - 1, min(self.settings.layers or len(pool), len(pool))).round()
-        return sorted({bench.peak_layer, bench.steering_layer, *(pool[int(place)] for place in places)})
+        return sorted({fit.peak_layer, fit.steering_layer, *(pool[int(place)] for place in places)})
 
     def centers(self) -> Centers:
         """The centers in the lab's folder, which a study can use. They are written if they are not up to date."""
@@ -99,8 +99,8 @@ class Lab:
         with suppress(InputError):
             if (centers := Centers.load(folder)).about["fit"] == key:
                 return centers
-        layer = self.bench.steering_layer if self.swept_layer is None else self.swept_layer
-        return write_centers(self.bench, folder, key, layer, tuple(self.layers))
+        layer = self.fit.steering_layer if self.swept_layer is None else self.swept_layer
+        return write_centers(self.fit, folder, key, layer, tuple(self.layers))
 
     def projector(self, centers: Centers) -> Recorder:
         """A recorder of projections alone, since no experiment reads the firings of generated tokens."""
@@ -117,7 +117,7 @@ class Lab:
             seen[note.label] += 1
             if seen[note.label] <= per_label:
                 chosen.append(note)
-        limit = self.settings.prompt_tokens or self.bench.settings.max_tokens or self.model.context_length
+        limit = self.settings.prompt_tokens or self.fit.settings.max_tokens or self.model.context_length
         limit = min(limit, 3 * self.model.context_length // 4)  # the rest is for the question and the answer
         texts = [self.model.decode(self.model.encode_text(note.text, opening=False)[:limit]) for note in chosen]
         return Sample(texts, self.corpus.classes(chosen))
@@ -145,7 +145,7 @@ class Lab:
     def _journalled(
         self, step: str, key: Any, count: int, run: Callable[[list[int]], Iterable[tuple[int, Any]]]
     ) -> list[Any]:
-        path = self.cache / f"fit-{self.bench.key}" / f"{value_hash(self.key, step, key)[:24]}.jsonl"
+        path = self.cache / f"fit-{self.fit.key}" / f"{value_hash(self.key, step, key)[:24]}.jsonl"
         path.parent.mkdir(exist_ok=True)
         with path.open("a+b") as journal:
             journal.seek(0)

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from safetensors.numpy import load, save
@@ -10,6 +10,7 @@ from safetensors.numpy import load, save
 from analysis.errors import InputError
 from generation.probes.direction import Direction
 from generation.probes.pairs import RESPONSE
+from generation.probes.results import Validation
 
 if TYPE_CHECKING:
     from generation.engine import Probe, Steering
@@ -23,7 +24,7 @@ class FittedProbe:
 
     fingerprint: str  # of the model
     directions: dict[str, Direction]
-    validations: dict[str, dict[str, Any]]
+    validations: dict[str, Validation]
 
     def reader(self, name: str, kind: str = RESPONSE) -> "Probe":
         from generation.engine import Probe

@@ -48,26 +48,30 @@ class Folds:
 
 
 def make_folds(pairs: Sequence[Pair]) -> Folds:
-    topics, templates = _named(pairs, "topic"), _named(pairs, "template")
+    topics, templates = _count_groups(pairs, "topic"), _count_groups(pairs, "template")
     links = [[f"text {text.casefold()}" for text in (pair.positive, pair.negative)] for pair in pairs]
     by_prompt = not topics and len({pair.prompt for pair in pairs}) >= SIDE
     for pair, own in zip(pairs, links, strict=True):
         if shared := name_key(pair.topic) if topics else pair.prompt if by_prompt else "":
             own.append(f"topic {shared}")
-    topic_groups = _joined(links)
+    topic_groups = _linked_groups(links)
     if topic_groups.max() + 1 < FEWEST_GROUPS:
         raise InputError(
             "Repeated texts tie nearly all these pairs together, so none can be held out. Give each pair its own texts."
         )
-    template_groups = _joined([[name_key(pair.template) or pair.positive if templates else ""] for pair in pairs])
+    template_groups = _linked_groups(
+        [[name_key(pair.template) or pair.positive if templates else ""] for pair in pairs]
+    )
     held_out = {"topics": topics, "templates": templates}
-    folds = Folds(topic_groups, template_groups, _dealt(topic_groups), _dealt(template_groups), held_out)
+    folds = Folds(
+        topic_groups, template_groups, _spread_over_folds(topic_groups), _spread_over_folds(template_groups), held_out
+    )
     if min(train.sum() for train, _ in folds.splits()) < FEWEST_TO_FIT:
         raise InputError("One topic or template covers nearly all the pairs, so it cannot be held out. Vary them more.")
     return folds
 
 
-def _named(pairs: Sequence[Pair], column: str) -> int:
+def _count_groups(pairs: Sequence[Pair], column: str) -> int:
     """How many groups the column names. A single one cannot be held out, and counts as none."""
     count = len({name_key(getattr(pair, column)) for pair in pairs} - {""})
     if 1 < count < FEWEST_GROUPS:
@@ -77,7 +81,7 @@ def _named(pairs: Sequence[Pair], column: str) -> int:
     return count if count > 1 else 0
 
 
-def _joined(links: Sequence[Sequence[str]]) -> Numbers:
+def _linked_groups(links: Sequence[Sequence[str]]) -> Numbers:
     """Pairs that share any link get one number. Numbers follow the links' hashes, so a file's order changes nothing."""
     nodes = {link: node for node, link in enumerate(sorted({link for own in links for link in own}, key=sha256))}
     edges = np.array([(nodes[own[0]], nodes[link]) for own in links for link in own]).T
@@ -85,7 +89,7 @@ def _joined(links: Sequence[Sequence[str]]) -> Numbers:
     return connected_components(graph, directed=False)[1][[nodes[own[0]] for own in links]].astype(np.intp)
 
 
-def _dealt(groups: Numbers) -> Numbers:
+def _spread_over_folds(groups: Numbers) -> Numbers:
     """The largest group first, each to the emptiest fold."""
     sizes, fold_of = np.zeros(SIDE, int), np.zeros(groups.max() + 1, np.intp)
     for group, size in Counter(np.sort(groups).tolist()).most_common():

@@ -1,23 +1,22 @@
 """What held-out scores are worth. Scores are (pairs, 2), the positive text first."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from analysis.stats.resampling import percentile_interval, resampling_weights
 from generation.probes.folds import Folds
 from generation.probes.rates import RATES, THRESHOLD_RATE
+from generation.probes.results import Summary
+from generation.roc import area_under_curve
 
-FEWEST_FALSE_POSITIVES = 2  # A rate that allows fewer rests on the single highest negative.
+FEWEST_FALSE_POSITIVES = 2  # With fewer, the threshold would be set by the single highest negative.
 
 
 def auroc(scores: NDArray) -> NDArray:
     """Every positive against every negative, with ties as one half. Further axes, such as layers, are kept."""
-    count = len(scores)
-    ranks = rankdata(np.concatenate([scores[:, 0], scores[:, 1]]), axis=0)
-    return (ranks[:count].sum(0) - count * (count + 1) / 2) / count**2
+    texts = np.concatenate([scores[:, 0], scores[:, 1]])
+    positive = np.arange(len(texts)) < len(scores)
+    return area_under_curve(texts, positive.reshape(-1, *[1] * (texts.ndim - 1)))
 
 
 def threshold(scores: NDArray, rate: float = THRESHOLD_RATE) -> float:
@@ -41,7 +40,12 @@ def resampled_aurocs(scores: NDArray, folds: Folds) -> NDArray:
         return ((weights @ wins) * weights).sum(1) / weights.sum(1) ** 2
 
 
-def summary(scores: NDArray, draws: NDArray) -> dict[str, Any]:
+def summary(scores: NDArray, draws: NDArray) -> Summary:
     low, high = percentile_interval(draws) or (0.0, 1.0)
-    recalls = {name: recall(scores, rate) for name, rate in RATES.items()}
-    return {"auroc": float(auroc(scores)), "ci_low": low, "ci_high": high, **recalls}
+    return Summary(
+        auroc=float(auroc(scores)),
+        ci_low=low,
+        ci_high=high,
+        recall_at_1=recall(scores, RATES["recall_at_1"]),
+        recall_at_5=recall(scores, RATES["recall_at_5"]),
+    )

@@ -1,7 +1,6 @@
 """Nested cross-validation: the normalisation, the direction and the choice of layer all stay inside a fold."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +10,7 @@ from generation.probes import baselines, measures
 from generation.probes.direction import Direction, Fitter
 from generation.probes.folds import Folds, Mask
 from generation.probes.pairs import Pair
+from generation.probes.results import Baseline, Validation
 from generation.progress import Progress, silent
 
 SHUFFLES = 999
@@ -20,7 +20,7 @@ NORMALISED, UNNORMALISED = 0, 1
 
 def fit_and_validate(
     states: NDArray, pairs: Sequence[Pair], folds: Folds, layers: Sequence[int], progress: Progress = silent
-) -> tuple[Direction, dict[str, Any]]:
+) -> tuple[Direction, Validation]:
     """The direction fitted to all the pairs, and its validation. `states` is (pairs, 2, layers, width)."""
     fitter, everything = Fitter(states, folds.cells), np.ones(len(pairs), bool)
     splits = list(folds.splits())
@@ -37,17 +37,21 @@ def fit_and_validate(
         "bag_of_words": baselines.by_words(pairs, folds),
         "unnormalised": nested[UNNORMALISED],
     }
-    report = _compared(nested[NORMALISED], rivals, folds)
+    draws = measures.resampled_aurocs(nested[NORMALISED], folds)
+    summary = measures.summary(nested[NORMALISED], draws)
     p_shuffled = _shuffle_test(states, fitter, splits)
     progress("Validating", len(splits), len(splits))
-    return fitter.fit(everything).at(best), report | {
+    return fitter.fit(everything).at(best), {
+        **summary,
+        "baselines": {name: _baseline(scores, draws, folds) for name, scores in rivals.items()},
         "p_shuffled": p_shuffled,
-        "beats_chance": report["ci_low"] > 0.5 and p_shuffled <= ALPHA,
+        "beats_chance": summary["ci_low"] > 0.5 and p_shuffled <= ALPHA,
         "layer": layers[best],
-        # The folds may choose other layers, whose scores have other tails than those of the one that goes live.
+        # From the layer that goes live, because the folds may have chosen others, whose scores are spread differently.
         "threshold": measures.threshold(by_layer[NORMALISED, ..., best]),
         "pairs": len(pairs),
-        **folds.held_out,
+        "topics": folds.held_out["topics"],
+        "templates": folds.held_out["templates"],
     }
 
 
@@ -69,13 +73,10 @@ def _best_layer(scores: NDArray) -> int:
     return int(np.lexsort((np.abs(np.arange(layers) - layers / 2), -aurocs))[0])
 
 
-def _compared(scores: NDArray, rivals: dict[str, NDArray], folds: Folds) -> dict[str, Any]:
-    draws, compared = measures.resampled_aurocs(scores, folds), {}
-    for name, rival in rivals.items():
-        theirs = measures.resampled_aurocs(rival, folds)
-        low, high = percentile_interval(draws - theirs) or (-1.0, 1.0)
-        compared[name] = measures.summary(rival, theirs) | {"lead_low": low, "lead_high": high}
-    return measures.summary(scores, draws) | {"baselines": compared}
+def _baseline(scores: NDArray, probe_draws: NDArray, folds: Folds) -> Baseline:
+    draws = measures.resampled_aurocs(scores, folds)
+    low, high = percentile_interval(probe_draws - draws) or (-1.0, 1.0)
+    return {**measures.summary(scores, draws), "lead_low": low, "lead_high": high}
 
 
 def _shuffle_test(states: NDArray, fitter: Fitter, splits: Sequence[tuple[Mask, Mask]]) -> float:
@@ -91,7 +92,7 @@ def _shuffle_test(states: NDArray, fitter: Fitter, splits: Sequence[tuple[Mask, 
     best = np.full(len(signs), -np.inf)
     for layer in range(states.shape[2]):
         differences = states[:, 0, layer] - states[:, 1, layer]
-        margins = np.zeros((count, count), np.float32)  # of the tested pair, owed to the fitted one
+        margins = np.zeros((count, count), np.float32)  # [i, j]: what fitting pair j adds to tested pair i's margin
         for (train, test), precision in zip(splits, precisions, strict=True):
             margins[test] = (differences[test] * precision[layer]) @ differences.T * train
         best = np.maximum(best, ((signs @ margins) * signs).sum(1) / (np.linalg.norm(margins) or 1))

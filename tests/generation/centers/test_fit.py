@@ -10,8 +10,8 @@ import torch
 from analysis.errors import InputError
 from clinstudy.cli import dispatch
 from generation.centers import Centers, FitSettings, activations, fit_centers
-from generation.centers.bench import Bench
 from generation.centers.corpus import read_corpus
+from generation.centers.fit import Fit
 from generation.dictionaries import Dictionary
 from generation.engine import Engine, Request
 from tests.planted import LABELS
@@ -58,7 +58,7 @@ def test_sinks_are_the_first_token_and_any_over_ten_times_the_median():
 def test_the_evaluation_half_shapes_nothing_but_the_scores(centers, notes, tmp_path, monkeypatch):
     corpus = read_corpus(notes)
     corpus.evaluation[:] = [note._replace(text=note.text[::-1]) for note in corpus.evaluation]
-    monkeypatch.setattr("generation.centers.fit.read_corpus", lambda *_, **__: corpus)
+    monkeypatch.setattr("generation.centers.build.read_corpus", lambda *_, **__: corpus)
 
     other = fit_centers(notes, tiny_model(), tmp_path)
 
@@ -88,7 +88,7 @@ def test_resumes_to_the_same_centers_and_then_returns_at_once(notes, tmp_path, m
 
 @pytest.mark.parametrize("layers", [0.9, 1.5])
 def test_a_small_disk_budget_is_kept_and_changes_nothing(layers, centers, notes, tmp_path):
-    budget = layers * Bench(tiny_model(), read_corpus(notes), FitSettings(), tmp_path).selection.layer_bytes
+    budget = layers * Fit(tiny_model(), read_corpus(notes), FitSettings(), tmp_path).selection.layer_bytes
 
     def check_disk(*_):
         for half in tmp_path.glob("cache/states-*"):
@@ -99,12 +99,12 @@ def test_a_small_disk_budget_is_kept_and_changes_nothing(layers, centers, notes,
 
 
 def test_a_subset_is_read_from_the_same_pass(notes, tmp_path):
-    bench = Bench(tiny_model(), read_corpus(notes), FitSettings(), tmp_path)
-    subset = bench.selection.subset([7, 2])
-    np.testing.assert_array_equal(subset.means(1), bench.selection.means(1)[[7, 2]])
+    fit = Fit(tiny_model(), read_corpus(notes), FitSettings(), tmp_path)
+    subset = fit.selection.subset([7, 2])
+    np.testing.assert_array_equal(subset.means(1), fit.selection.means(1)[[7, 2]])
     assert {note: len(states) + 1 for note, states in subset.states(1)} == {
-        0: len(bench.selection.ids[7]),
-        1: len(bench.selection.ids[2]),
+        0: len(fit.selection.ids[7]),
+        1: len(fit.selection.ids[2]),
     }
 
 

@@ -5,8 +5,8 @@ import torch
 
 from analysis.errors import InputError
 from generation.centers import FitSettings, fit_centers, needs
-from generation.centers.bench import Bench
 from generation.centers.corpus import read_corpus
+from generation.centers.fit import Fit
 from generation.dictionaries import download_bytes, find_published
 from generation.lab import run_lab
 from generation.lab.catalog import LabSettings
@@ -16,7 +16,7 @@ from tests.tiny_models import tiny_model
 
 def test_the_stated_disk_is_near_what_the_fit_writes(notes, tmp_path):
     settings, said = FitSettings(keep_cache=True), []
-    stated = needs.estimate(Bench(tiny_model(), read_corpus(notes), settings, tmp_path / "cache"), trained=2).disk
+    stated = needs.estimate(Fit(tiny_model(), read_corpus(notes), settings, tmp_path / "cache"), trained=2).disk
     with notices_to(said.append):
         fit_centers(notes, tiny_model(), tmp_path, settings=settings)
     written = sum(file.stat().st_size for file in tmp_path.rglob("*.safetensors"))
@@ -50,6 +50,6 @@ def test_running_out_of_memory_in_a_dictionary_gives_a_plain_message(notes, tmp_
     def too_large(*_, **__):
         raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.50 GiB")
 
-    monkeypatch.setattr("generation.centers.bench.train_dictionary", too_large)
+    monkeypatch.setattr("generation.centers.fit.train_dictionary", too_large)
     with pytest.raises(InputError, match="Memory ran out while fitting concept centers"):
         fit_centers(notes, tiny_model(), tmp_path)
