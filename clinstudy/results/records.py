@@ -74,8 +74,8 @@ def judgment_blocks(
     listed = list(raters.order_by("number").values_list("pk", "number"))
     for done, (rater, number) in enumerate(listed):
         progress("Reading the judgments", done, len(listed))
-        named = {"rater": Value(number), "position": F("assignment__position"), "time": TimeText("created_at")}
-        found = Judgment.objects.filter(only or Q(), assignment__rater=rater).order_by(*order).annotate(**named)
+        found = Judgment.objects.filter(only or Q(), assignment__rater=rater).order_by(*order)
+        found = found.annotate(rater=Value(number), position=F("assignment__position"), time=TimeText("created_at"))
         rows = starmap(row_type, found.values_list(*row_type.__struct_fields__).iterator(BLOCK_ROWS))
         while block := list(islice(rows, BLOCK_ROWS)):
             yield block
