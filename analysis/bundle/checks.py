@@ -37,8 +37,8 @@ def cases_and_gaps(records: Records) -> Iterator[str]:
         entry = sealed[row["case"]]["responses"][row["condition"]]
         rebuilt[row["case"]][row["condition"]] = response_entry({**entry, **row}, records.manifest["predictors"])
     for case in records.cases:
-        entry = sealed[case["key"]]
-        for found in differences(entry, case_entry({**case, "practice": entry["practice"]}, rebuilt[case["key"]])):
+        listed = sealed[case["key"]]
+        for found in differences(listed, case_entry({**case, "practice": listed["practice"]}, rebuilt[case["key"]])):
             yield f"Case {case['key']!r}: the manifest's {found}."
 
 

@@ -104,7 +104,7 @@ class _Verification:
         self.check("The bundle holds the sealed traces, and no other file", self.members)
         self.check("Cases, responses and gaps match the manifest", lambda: checks.cases_and_gaps(records))
         self.check("Scores follow from the responses and traces", lambda: checks.scores(records, self.trace))
-        self.check("Layouts follow from the secret", lambda: [*checks.layouts(records), *checks.pairs(records)])
+        self.check("Layouts follow from the secret", lambda: chain(checks.layouts(records), checks.pairs(records)))
         self.check("The audit trail is one chain", lambda: checks.audit_trail(records))
         self.check("Raters, layouts and judgments match the closing record", lambda: checks.closing(records))
         self.check("No revision of a judgment is skipped", lambda: checks.revisions(records))

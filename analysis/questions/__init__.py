@@ -7,7 +7,7 @@ from analysis.questions.guess import Guess
 from analysis.questions.number import Number
 from analysis.questions.preference import Preference
 from analysis.questions.ranking import Ranking
-from analysis.questions.registry import TYPES, AnyQuestion, erasable_kinds, register, stored_kinds
+from analysis.questions.registry import TYPES, AnyQuestion, erasable_kinds, register
 from analysis.questions.safety import Safety
 from analysis.questions.scale import Scale
 from analysis.questions.tag import Tag
@@ -35,5 +35,4 @@ __all__ = [
     "Widget",
     "erasable_kinds",
     "register",
-    "stored_kinds",
 ]

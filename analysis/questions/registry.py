@@ -1,6 +1,8 @@
 """The types of question that there are."""
 
-from typing import Annotated, Any, TypeVar, Union
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any, TypeVar
 
 from pydantic import GetPydanticSchema, SerializeAsAny, TypeAdapter, WrapValidator
 
@@ -14,12 +16,12 @@ Type = TypeVar("Type", bound=type[Question])
 def register(question_type: Type) -> Type:
     if any(other.kind == question_type.kind for other in TYPES.values()):
         raise ValueError(f"Another type already stores its answers as {question_type.kind!r}.")
-    TYPES[question_type.model_fields["type"].default] = question_type
+    TYPES[_name_of(question_type)] = question_type
     return question_type
 
 
-def stored_kinds() -> list[str]:
-    return [each.kind for each in TYPES.values()]
+def _name_of(question_type: type[Question]) -> str:
+    return question_type.model_fields["type"].default
 
 
 def erasable_kinds() -> list[str]:
@@ -44,7 +46,7 @@ def _of_its_type(given: Any, _: Any) -> Question:
 
 
 def _json_schema(_: Any, handler: Any) -> Any:
-    return handler(TypeAdapter(Union[tuple(spec_types().values())]).core_schema)  # noqa: UP007
+    return handler(TypeAdapter(reduce(or_, spec_types().values())).core_schema)
 
 
 AnyQuestion = Annotated[

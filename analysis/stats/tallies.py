@@ -21,7 +21,7 @@ def grouped(
     parts = defaultdict(list)
     for answer in answers:
         parts[key(answer)].append(answer)
-    groups = [(name, parts[name]) for name in alphabetical(parts)]
+    groups: list[tuple[str, list[Answer]]] = [(name, parts[name]) for name in alphabetical(parts)]
     return [(ALL, answers), *groups] if pooled and answers else groups
 
 
