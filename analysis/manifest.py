@@ -28,6 +28,7 @@ class CaseEntry(TypedDict):
     key: str
     sha256: str
     practice: bool
+    attributes: NotRequired[dict[str, str]]
     responses: dict[str, ResponseEntry]  # by condition
     gaps: dict[str, dict[str, float | None]]  # by comparison, then by predictor
 
