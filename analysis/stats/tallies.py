@@ -21,8 +21,8 @@ def grouped(
     parts = defaultdict(list)
     for answer in answers:
         parts[key(answer)].append(answer)
-    groups: list[tuple[str, list[Answer]]] = [(name, parts[name]) for name in alphabetical(parts)]
-    return [(ALL, answers), *groups] if pooled and answers else groups
+    groups = {ALL: answers} if pooled and answers else {}
+    return list(groups.items()) + [(name, parts[name]) for name in alphabetical(parts)]
 
 
 def tally(name: str, answers: Iterable[Answer], success: Callable[[Answer], bool]) -> Row:
