@@ -15,7 +15,7 @@ from analysis.spec import MAX_CONDITIONS, Spec, parse_spec, toml_file
 from analysis.spec.design import Model
 from clinstudy.access.decorators import study_view
 from clinstudy.access.roles import ADMIN
-from clinstudy.console import spec_forms
+from clinstudy.console import plan_forms, spec_forms
 from clinstudy.console.pages import attachment, refusals_in, sent, show, study_page, tick
 from clinstudy.console.steps import design_problem
 from clinstudy.core.states import DRAFT, require
@@ -64,8 +64,8 @@ SECTIONS = {
     ),
     "plan": Section(
         "Analysis plan",
-        spec_forms.PlanForm,
-        Rows(spec_forms.TestForm, ("plan", "secondary"), "secondary test", 100),
+        plan_forms.PlanForm,
+        Rows(plan_forms.TestForm, ("plan", "secondary"), "secondary test", 100),
         "The seal commits the study to this one primary test. All that the plan does not list is exploratory.",
     ),
 }
