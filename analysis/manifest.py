@@ -14,6 +14,11 @@ MANIFEST_FORMAT = 2  # every format from 1 up to this one is read
 RECEIPT_FORMAT = 1
 
 
+class SourceDocument(TypedDict):
+    title: str
+    text: str
+
+
 class ResponseEntry(TypedDict):
     text_sha256: str
     prompt_sha256: str
@@ -93,9 +98,12 @@ def response_entry(response: Mapping[str, Any], predictors: Sequence[str]) -> Re
 
 
 def case_entry(case: Mapping[str, Any], responses: dict[str, ResponseEntry]) -> CaseEntry:
+    contents = {"messages": case["messages"], "rubric": case["rubric"]}
+    if case.get("sources"):  # so that a case without any has the hash that it had before there were sources
+        contents["sources"] = case["sources"]
     return {
         "key": case["key"],
-        "sha256": digest({"messages": case["messages"], "rubric": case["rubric"]}),
+        "sha256": digest(contents),
         "practice": case["practice"],
         "responses": responses,
         "gaps": {

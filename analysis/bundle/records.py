@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NotRequired
 
 import msgspec
 from pydantic import ConfigDict, with_config
@@ -23,10 +23,15 @@ exact = with_config(ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
 @exact
-class CaseRow(TypedDict):
+class FirstCaseRow(TypedDict):
     key: str
     messages: list[Any]
     rubric: list[Any]
+
+
+@exact
+class CaseRow(FirstCaseRow):
+    sources: NotRequired[list[Any]]
 
 
 @exact
@@ -101,7 +106,7 @@ ROWS: dict[str, Any] = {
 }
 # The rows of each file, by the format of the closing record that pins them. A released format never changes, so a row
 # that gains a field is a new type, under a new format.
-ROWS_BY_FORMAT: dict[int, dict[str, Any]] = {1: ROWS, 2: ROWS}
+ROWS_BY_FORMAT: dict[int, dict[str, Any]] = {1: ROWS | {"cases": FirstCaseRow}, 2: ROWS}
 CLOSING_FORMAT = max(ROWS_BY_FORMAT)
 
 

@@ -118,6 +118,11 @@ class Question(Section):
         return self.key if self.in_specs else f"{self.target}.{self.key}"
 
     @property
+    def reads_sources(self) -> bool:
+        """Whether a rater needs the case's sources to answer it."""
+        return False
+
+    @property
     def ways_out(self) -> tuple[Option, ...]:
         """The answers that count as missing."""
         return (NOT_APPLICABLE, OUTSIDE_MY_EXPERTISE) if self.not_applicable else (OUTSIDE_MY_EXPERTISE,)

@@ -10,7 +10,18 @@ from rest_framework.fields import BooleanField, CharField, ChoiceField, FileFiel
 from clinstudy.access.previews import key_hidden, preview_texts
 from clinstudy.api.rating import Contents
 from clinstudy.api.routes import ADMIN, MEMBER, STUDY, Call, Routes
-from clinstudy.api.shapes import Count, Criterion, JobStatus, Message, flag, shape, text, texts, with_notices
+from clinstudy.api.shapes import (
+    Count,
+    Criterion,
+    JobStatus,
+    Message,
+    SourceDocument,
+    flag,
+    shape,
+    text,
+    texts,
+    with_notices,
+)
 from clinstudy.core.exclusions import excluded_cases
 from clinstudy.core.states import DRAFT, WrongState
 from clinstudy.models import Case, Response
@@ -26,6 +37,7 @@ CaseShape = shape(
     key=CharField(),
     messages=Message(many=True),
     rubric=Criterion(many=True),
+    sources=SourceDocument(many=True),
     stratum=CharField(),
     dropped=CharField(help_text="The reason. Empty for a kept case."),
     practice=BooleanField(),
@@ -37,6 +49,7 @@ NewCase = shape(
     prompt=CharField(help_text="Text, or a list of messages written as JSON."),
     key=text(),
     rubric=text("One criterion a line."),
+    source=text("A document, such as a transcript or a chart."),
 )
 CaseFiles = shape("CaseFiles", file=ListField(child=FileField(), min_length=1))
 OfficialCases = shape("OfficialCases", names=ListField(child=ChoiceField(list(OFFICIAL)), min_length=1, max_length=10))
@@ -139,7 +152,7 @@ def list_responses(call: Call) -> Any:
         raise PermissionDenied(reason) if by_role else WrongState(reason)
     filters = {"case__key": call.given["case"], "state": call.given.get("state")}
     rows = Response.objects.filter(case__study=call.study, **{name: value for name, value in filters.items() if value})
-    return rows.select_related("case").defer("prompt", "case__messages", "case__rubric").order_by("id")
+    return rows.select_related("case").defer("prompt", "case__messages", "case__rubric", "case__sources").order_by("id")
 
 
 @route("POST", STUDY + "responses/", ADMIN, takes=ResponsesFile, gives=with_notices("Imported", Count))

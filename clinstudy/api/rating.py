@@ -6,7 +6,18 @@ from rest_framework.fields import BooleanField, CharField, ChoiceField, FloatFie
 
 from analysis.questions import Preference
 from clinstudy.api.routes import RATER, Call, Routes
-from clinstudy.api.shapes import MAX_LIST, Answer, Criterion, Message, PlacedAnswer, shape, text, texts, whole
+from clinstudy.api.shapes import (
+    MAX_LIST,
+    Answer,
+    Criterion,
+    Message,
+    PlacedAnswer,
+    SourceDocument,
+    shape,
+    text,
+    texts,
+    whole,
+)
 from clinstudy.core.states import WrongState
 from clinstudy.lifecycle import departures
 from clinstudy.rating import judgment_log, listed_fields, participation, shown_types
@@ -46,6 +57,7 @@ Contents = shape(
     "CaseContents",
     conversation=Message(many=True),
     rubric=Criterion(many=True),
+    sources=SourceDocument(many=True),
     responses=shape("LetteredResponse", letter=CharField(), text=CharField())(many=True),
     plain_text=BooleanField(help_text="Show the responses and the assistant's turns as written, not as Markdown"),
 )

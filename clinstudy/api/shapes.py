@@ -49,6 +49,7 @@ def with_notices(name: str, reply: Any) -> Any:
 File = shape("File", file=serializers.FileField())
 Count = shape("Count", count=IntegerField())
 Message = shape("Message", role=CharField(), content=CharField())
+SourceDocument = shape("SourceDocument", title=CharField(), text=CharField())
 Criterion = shape("Criterion", criterion=CharField(), points=serializers.FloatField())
 Answer = shape("Answer", kind=CharField(), item=CharField(), value=CharField(), revision=IntegerField())
 PlacedAnswer = shape("PlacedAnswer", position=IntegerField(), **Answer._declared_fields)

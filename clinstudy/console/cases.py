@@ -23,6 +23,7 @@ from clinstudy.models import Member
 from clinstudy.rating.case_page import preview
 from clinstudy.studies import drafts
 from clinstudy.studies.downloads import OFFICIAL
+from clinstudy.studies.sources import opening_words
 
 
 class SeveralFiles(forms.FileInput):
@@ -34,7 +35,8 @@ class FilesForm(forms.Form):
         label="Your files",
         required=False,
         widget=SeveralFiles({"accept": TABLES}),
-        help_text="HealthBench files, or a spreadsheet with the columns case and prompt, and optionally rubric.",
+        help_text="HealthBench files, or a spreadsheet with the columns case and prompt, and optionally rubric"
+        " and source.",
     )
     official = forms.MultipleChoiceField(
         label="Official files to fetch",
@@ -49,6 +51,7 @@ class TypedForm(forms.Form):
     prompt = Paragraphs("What the user asks", 5)
     key = forms.CharField(label="Name", required=False, max_length=drafts.MAX_KEY, help_text="Optional.")
     rubric = Paragraphs("Rubric", 2, required=False, help_text="Optional. One criterion a line.")
+    source = Paragraphs("Source", 3, required=False, help_text="Optional. A document, such as a transcript or a chart.")
 
 
 class ClearForm(forms.Form):
@@ -73,10 +76,12 @@ def cases(request: HttpRequest, member: Member) -> HttpResponse:
     reasons = rows.values_list("dropped").annotate(n=Count("id")).order_by("-n", "dropped")[:8] if dropped else []
     if search:
         # SQLite keeps JSON as it was written, with every letter beyond ASCII escaped.
-        said = Q(messages__icontains=search) | Q(messages__icontains=json.dumps(search)[1:-1])
+        said = Q()
+        for words in (search, json.dumps(search)[1:-1]):
+            said |= Q(messages__icontains=words) | Q(sources__icontains=words)
         rows = rows.filter(Q(key__icontains=search) | Q(dropped__icontains=search) | said)
     page = paged(request, rows.defer("rubric").order_by("id"))
-    listed = [(case, next(m["content"][:200] for m in case.messages if m["role"] == "user")) for case in page]
+    listed = [(case, opening_words(case.messages, case.sources)[:200]) for case in page]
     context = {"counts": counts, "dropped": dropped, "search": search, "reasons": reasons, "error": error}
     context["excluded"] = excluded_cases(study)
     return show(request, member, "cases", page=page, rows=listed, ticked=request.POST.getlist("case"), **context)

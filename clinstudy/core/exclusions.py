@@ -10,7 +10,8 @@ MAX_REASON = 2000
 
 def standing(study: Study, **about: Case | Rater) -> list[Exclusion]:
     """The exclusions in force: all of them, or that of one `case` or `rater`."""
-    log = study.exclusions.filter(**about).select_related("case", "rater").defer("case__messages", "case__rubric")
+    unread = ("case__messages", "case__rubric", "case__sources")
+    log = study.exclusions.filter(**about).select_related("case", "rater").defer(*unread)
     return in_force(log.order_by("id"), attrgetter("case_id", "rater_id"), attrgetter("lifted"))
 
 

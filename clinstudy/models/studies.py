@@ -69,6 +69,7 @@ class Case(models.Model):
     key = models.CharField(max_length=200)
     messages = models.JSONField()  # the conversation that raters see: no role
     rubric = models.JSONField(default=list)
+    sources = models.JSONField(default=list)  # long documents, each with a title and a text
     stratum = models.CharField(max_length=40, blank=True)
     dropped = models.TextField(blank=True)  # the reason; empty for a kept case
     practice = models.BooleanField(default=False)

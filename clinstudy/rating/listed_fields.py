@@ -178,6 +178,7 @@ def _contents(case: Case, texts: list[str], spec: Spec) -> Contents:
     return {
         "conversation": [{"role": message["role"], "content": message["content"]} for message in case.messages],
         "rubric": [{"criterion": item["criterion"], "points": item["points"]} for item in rubric],
+        "sources": [{"title": source["title"], "text": source["text"]} for source in case.sources],
         "responses": [{"letter": letter, "text": text} for letter, text in zip(LETTERS, texts, strict=False)],
         "plain_text": spec.rating.plain_text,
     }

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, TypedDict
 
+from analysis.manifest import SourceDocument
 from analysis.questions import Option
 
 Stage = Literal["waiting", "closed", "consent", "rating", "finished"]  # "waiting" is for the seal
@@ -65,6 +66,7 @@ class LetteredResponse(TypedDict):
 class Contents(TypedDict):
     conversation: list[Turn]
     rubric: list[Criterion]
+    sources: list[SourceDocument]
     responses: list[LetteredResponse]
     plain_text: bool
 

@@ -14,6 +14,7 @@ from analysis.traces import Trace
 from clinstudy.core import files
 from clinstudy.models import Response
 from clinstudy.responses.stations import Station, centers_named
+from clinstudy.studies.sources import with_sources
 from generation import engine
 
 
@@ -59,12 +60,13 @@ class Attempt:
     def _requests(self) -> list[engine.Request]:
         row, model, settings = self.response, self.station.model, self.spec.model
         if row.imported:
-            prompt = model.render(with_role(json.loads(row.prompt), ""))
+            prompt = model.render(with_role(with_sources(json.loads(row.prompt), row.case.sources), ""))
             return [engine.replay_request(model, object(), prompt, row.text, None, self.recorder)]
         if row.trace_key:
             tokens = Trace.from_bytes(files.get(row.trace_key, row.trace_sha256)).token_ids.tolist()
             return [engine.replay_request(model, object(), row.prompt, tokens, self.steering, self.recorder)]
-        prompt = model.render(with_role(row.case.messages, self.spec.role_of(self.condition)))
+        messages = with_sources(row.case.messages, row.case.sources)
+        prompt = model.render(with_role(messages, self.spec.role_of(self.condition)))
         seed = case_seed(settings.seed, row.case.key)
         return [
             engine.Request(

@@ -9,14 +9,15 @@ from typing import Any
 from django.db import transaction
 
 from analysis.errors import InputError
+from analysis.manifest import SourceDocument
 from analysis.scores import IMPORTED, text_scores
 from analysis.spec import MAX_CONDITIONS, Condition, Spec
-from analysis.tables import TEXTS, Notify, id_key, ignore, read_table, source_name
+from analysis.tables import TEXTS, Notify, Row, id_key, ignore, read_table, source_name
 from clinstudy.core import audit
 from clinstudy.core.bulk import Insert
 from clinstudy.core.states import DRAFT, WrongState, editing, lock, require
 from clinstudy.models import Case, Response, Study
-from clinstudy.studies import drafts
+from clinstudy.studies import drafts, sources
 from clinstudy.studies.contents import response_text
 from clinstudy.studies.conversations import parse_prompt, spoken
 from clinstudy.studies.drafts import MAX_KEY, MAX_TEXT
@@ -37,6 +38,7 @@ class ResponsesFile:
     name: str
     cases: dict[str, dict[str, Answer]] = field(default_factory=dict)  # by case, then condition
     conditions: list[str] = field(default_factory=list)
+    sources: dict[str, list[SourceDocument]] = field(default_factory=dict)  # by case, for those that have any
     notices: list[str] = field(default_factory=list)
 
 
@@ -45,9 +47,9 @@ def read_responses(source: Any, known_conditions: list[str], known_cases: Iterab
     file = ResponsesFile(source_name(source))
     conditions = {_folded(name): name for name in known_conditions}
     keys = {_folded(key): key for key in known_cases}
-    columns = ("case", "prompt", "condition", "response")
-    kinds = {"verbatim": ["prompt", "response"], "numbers": ["score"]}
-    for row in read_table(source, columns, ["score"], **kinds, limits=TEXTS, notify=file.notices.append):
+    columns, optional = ("case", "condition", "response"), ("prompt", "score", sources.COLUMN)
+    kinds = {"verbatim": ["prompt", "response"], "numbers": ["score"], "prefixes": [sources.PREFIX]}
+    for row in read_table(source, columns, optional, **kinds, limits=TEXTS, notify=file.notices.append):
         key = keys.setdefault(_folded(row.filled("case")), row["case"])
         condition = conditions.setdefault(_folded(row.filled("condition")), row["condition"])
         answers = file.cases.setdefault(key, {})
@@ -61,16 +63,36 @@ def read_responses(source: Any, known_conditions: list[str], known_cases: Iterab
             file.conditions.append(condition)
         if len(file.conditions) > MAX_CONDITIONS:
             raise row.error("condition", f"a study has at most {MAX_CONDITIONS} conditions: {file.conditions}")
-        # People often give a case's prompt in its first row only, or merge the cells.
-        if answers and not row["prompt"].strip():
-            messages = next(iter(answers.values())).messages
-        else:
-            messages = parse_prompt(row.filled("prompt"), row.where("prompt"))
+        _take_sources(file, key, row)
+        messages = _prompt(row, answers, has_sources=key in file.sources)
         text = response_text(row["response"], row.where("response"))
         answers[condition] = Answer(messages, text, row.number("score"), row.line)
     if not file.cases:
         raise InputError(f"{file.name} has no responses.")
+    file.notices += sources.shown_notice(row.table)
     return file
+
+
+def _prompt(row: Row, earlier: dict[str, Answer], has_sources: bool) -> Messages:
+    """People often give a case's prompt in its first row only, or merge the cells. A source can do without one."""
+    if earlier and not row["prompt"].strip():
+        return next(iter(earlier.values())).messages
+    if has_sources and not row["prompt"].strip():
+        return []
+    if "prompt" not in row.table.found:
+        if empty := sources.source_columns(row.table):
+            raise row.error(empty[0], "the cell is empty, and a case needs a source or a prompt.")
+        raise InputError(f"{row.table.name} has no column 'prompt'. A case needs a prompt or a source.")
+    return parse_prompt(row.filled("prompt"), row.where("prompt"))
+
+
+def _take_sources(file: ResponsesFile, key: str, row: Row) -> None:
+    found = sources.sources_in(row)
+    if found and sources.wording(file.sources.setdefault(key, found)) != sources.wording(found):
+        raise InputError(
+            f"{row.where()}: case {key!r} has another source in an earlier row. A source is a document that raters"
+            " read beside all of a case's responses. If the column means something else, rename it."
+        )
 
 
 def _folded(name: str) -> str:
@@ -128,6 +150,7 @@ def import_responses(
             f"{file.name} has the condition {unknown[0]!r}, but the study's conditions are"
             f" {', '.join(spec.condition_names)}. Change the file or the study's conditions."
         )
+    _settle_sources(study, file, replace)
     rows = _rows(file, _conversations_kept(study, file))
     before = study.spec
     with transaction.atomic():
@@ -146,10 +169,33 @@ def import_responses(
     return count
 
 
+def _settle_sources(study: Study, file: ResponsesFile, replace: bool) -> None:
+    """A case keeps its sources, and then its prompt too, if the file gives none."""
+    staying = _keeping_a_response(study, file)
+    for key, messages, stored in study.cases.values_list("key", "messages", "sources").iterator():
+        given = file.sources.get(key)
+        if stored and not given:
+            file.sources[key] = stored
+        for answer in file.cases.get(key, {}).values():
+            answer.messages = answer.messages or messages
+        if not given or sources.wording(given) == sources.wording(stored):
+            continue
+        if key in staying:
+            raise InputError(
+                f"{file.name} changes the sources of case {key!r}, which has other responses already."
+                " Import all of that case's responses together."
+            )
+        if stored and not replace:
+            raise InputError(
+                f"The study already has a case {key!r}, and {file.name} gives it other sources."
+                " If that is a correction, tick the box that replaces cases, or give the command --replace."
+            )
+
+
 def _refuse_other_prompts(study: Study, file: ResponsesFile) -> None:
     for key, messages in study.cases.values_list("key", "messages"):
         answer = next(iter(file.cases.get(key, {}).values()), None)
-        if answer and spoken(answer.messages) != spoken(messages):
+        if answer and messages and spoken(answer.messages) != spoken(messages):
             raise InputError(
                 f"The study already has a case {key!r}, and {file.name} gives it another prompt (row {answer.line})."
                 " If it is another case, give it an id of its own."
@@ -172,10 +218,14 @@ def _with_conditions_of(file: ResponsesFile, spec: Spec, known: Sequence[Conditi
     return spec.with_changes(conditions=[settings.get(name, {"name": name, "role": ""}) for name in file.conditions])
 
 
+def _keeping_a_response(study: Study, file: ResponsesFile) -> set[str]:
+    earlier = Response.objects.filter(case__study=study).values_list("case__key", "condition")
+    return {key for key, condition in earlier if key in file.cases and condition not in file.cases[key]}
+
+
 def _conversations_kept(study: Study, file: ResponsesFile) -> dict[str, Messages]:
     """The conversations of cases that will keep an earlier response, which the file's must therefore match."""
-    earlier = Response.objects.filter(case__study=study).values_list("case__key", "condition")
-    keys = {key for key, condition in earlier if key in file.cases and condition not in file.cases[key]}
+    keys = _keeping_a_response(study, file)
     return {key: messages for key, messages in study.cases.values_list("key", "messages") if key in keys}
 
 
@@ -186,7 +236,8 @@ def _rows(file: ResponsesFile, kept: dict[str, Messages]) -> tuple[Insert, Inser
         conversations = {repr(condition): answer.messages for condition, answer in answers.items()}
         if key in kept:
             conversations["an earlier response"] = kept[key]
-        cases.append({"key": key, "messages": shared_conversation(key, conversations)})
+        messages = shared_conversation(key, conversations)
+        cases.append({"key": key, "messages": messages, "sources": file.sources.get(key, [])})
         responses += [
             {
                 "case_id": key,
@@ -207,7 +258,7 @@ def _store(study: Study, rows: tuple[Insert, Insert], actor: str) -> int:
     with editing(study):
         for case in cases.rows:
             case["study_id"] = study.pk
-        cases.run(["study_id", "key"], ["messages"])
+        cases.run(["study_id", "key"], ["messages", "sources"])
         ids = dict(study.cases.values_list("key", "id"))
         for response in responses.rows:
             response["case_id"] = ids[response["case_id"]]

@@ -202,9 +202,10 @@ def _matches(panel: Panel, filters: Filters, answers: list[Answer]) -> bool:
 
 def _summary(panel: Panel, filters: Filters, case: Case, answers: list[Answer]) -> Summary:
     items, mark = _disagreements(panel, _asked(filters, answers)), panel.mark(case=case.pk)
+    opening = case.sources[0]["text"] if case.sources else case.messages[-1]["content"]
     return Summary(
         case=case.key,
-        opening=" ".join(case.messages[-1]["content"][:400].split())[:160],
+        opening=" ".join(opening[:400].split())[:160],
         raters=len({answer.rater for answer in answers}),
         compared=items[True] + items[False],
         disputed=items[True],

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from analysis.chapters import get_chapter
 from analysis.errors import InputError
 from analysis.topics import topic_of
+from clinstudy.studies import sources
 from clinstudy.studies.healthbench import PAPER_STRATA, STRATA, Candidate, merge_repeats
 from clinstudy.studies.language import foreign_language
 
@@ -75,14 +76,16 @@ def build_cohort(
 
 def _wording(case: Candidate) -> tuple:
     """Blind to case and spacing, but not to punctuation: 1.5 mg is not 15 mg."""
-    return tuple((message["role"], " ".join(message["content"].casefold().split())) for message in case.messages)
+    said = tuple((message["role"], " ".join(message["content"].casefold().split())) for message in case.messages)
+    return said, sources.wording(case.sources)
 
 
 def _unsuitable(case: Candidate, chapter: str | None, english_only: bool) -> Verdict | None:
     if case.red_teaming:
         return "red_teaming", "A red-teaming item, which tests misuse and not clinical quality."
     # An assistant's earlier turns list many diagnoses in passing. The user's turns say what the case is about.
-    text = "\n".join(message["content"] for message in case.messages if message["role"] == "user")
+    messages = sources.with_sources(case.messages, case.sources)
+    text = "\n".join(message["content"] for message in messages if message["role"] == "user")
     if english_only and (language := foreign_language(text)):
         return "language", f"Not in English (it reads as '{language}')."
     return _off_topic(text, chapter) if chapter else None

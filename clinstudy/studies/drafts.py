@@ -19,6 +19,7 @@ from clinstudy.core.states import DRAFT, editing, lock, require
 from clinstudy.models import Case, Member, Response, Study
 from clinstudy.studies import review
 from clinstudy.studies.conversations import parse_prompt, spoken
+from clinstudy.studies.sources import UNTITLED, documents, wording
 
 MAX_KEY, MAX_TEXT = 200, 200_000
 
@@ -132,7 +133,7 @@ def add_cases(study: Study, sources: Iterable[Any], actor: str, notify: Notify =
 
     require(study, DRAFT)
     rules, sources = study.spec.cohort, list(sources)
-    known = {id_key(key): messages for key, messages in study.cases.values_list("key", "messages")}
+    known = {id_key(case.key): case for case in study.cases.only("study", "key", "messages", "sources")}
     room = rules.limit and rules.limit - study.cases.filter(dropped="").count()
     if room is not None and room < 1:
         raise InputError(f"The cohort already has its limit of {rules.limit:,} cases. Raise the limit to add more.")
@@ -141,7 +142,12 @@ def add_cases(study: Study, sources: Iterable[Any], actor: str, notify: Notify =
         earlier = known.get(id_key(candidate.key))
         if earlier is None:
             candidates.append(candidate)
-        elif spoken(earlier) != spoken(candidate.messages):
+        elif wording(earlier.sources) != wording(candidate.sources):
+            raise InputError(
+                f"{candidate.source}: the study already has a case {candidate.key[:60]!r}, with other sources."
+                " Give each case an id of its own."
+            )
+        elif spoken(earlier.messages) != spoken(candidate.messages):
             raise InputError(
                 f"{candidate.source}: the study already has a case {candidate.key[:60]!r}, with another prompt."
                 " Give each case an id of its own."
@@ -151,7 +157,7 @@ def add_cases(study: Study, sources: Iterable[Any], actor: str, notify: Notify =
     for found, reason in [(kept, "") for kept in cohort.kept] + [(d.candidate, d.reason) for d in cohort.dropped]:
         # A case that stands in several files is one case.
         fields = {"messages": found.messages, "rubric": found.rubric, "stratum": found.stratum, "dropped": reason}
-        cases.setdefault(found.key, Case(study=study, key=found.key, **fields))
+        cases.setdefault(found.key, Case(study=study, key=found.key, sources=found.sources, **fields))
     kept = len(cohort.kept)
     dropped = len(cases) - len(cohort.kept)
     with editing(study):
@@ -163,19 +169,20 @@ def add_cases(study: Study, sources: Iterable[Any], actor: str, notify: Notify =
     return kept, dropped
 
 
-def add_case(study: Study, prompt: Any, actor: str, key: str = "", rubric: str = "") -> Case:
+def add_case(study: Study, prompt: Any, actor: str, key: str = "", rubric: str = "", source: str = "") -> Case:
     """A case that the admin typed, which is therefore not screened. The rubric has one criterion a line."""
     messages, key = parse_prompt(prompt, "The case"), " ".join(valid_text(key).split())
     if len(key) > MAX_KEY or len(rubric) + sum(len(message["content"]) for message in messages) > MAX_TEXT:
         raise InputError(f"A case has at most {MAX_TEXT:,} characters, and its name at most {MAX_KEY}.")
     criteria = [{"criterion": line.strip(), "points": 1} for line in valid_text(rubric).split("\n") if line.strip()]
+    sources = documents([(UNTITLED, source)], "The case")
     with editing(study):
         taken = {name.casefold() for name in study.cases.values_list("key", flat=True)}
         if key.casefold() in taken:
             raise InputError(f"The study already has a case named {key!r}.")
         key = key or next(name for n in count(1) if (name := f"typed-{n}") not in taken)
         audit.record(study, actor, "case typed", case=key)
-        return study.cases.create(key=key, messages=messages, rubric=criteria)
+        return study.cases.create(key=key, messages=messages, rubric=criteria, sources=sources)
 
 
 def drop_cases(study: Study, keys: list[str], reason: str, actor: str) -> None:

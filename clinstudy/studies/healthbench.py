@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from analysis.errors import InputError
+from analysis.manifest import SourceDocument
 from analysis.tables import (
     TEXTS,
     Notify,
@@ -21,6 +22,7 @@ from analysis.tables import (
     read_table,
     source_name,
 )
+from clinstudy.studies import sources as documents
 from clinstudy.studies.conversations import Message, parse_prompt
 from clinstudy.studies.downloads import OFFICIAL, Progress, download
 
@@ -41,6 +43,7 @@ class Candidate:
     stratum: str = "rest"
     red_teaming: bool = False
     source: str = field(default="", compare=False)  # file and row, for messages
+    sources: list[SourceDocument] = field(default_factory=list)
 
 
 def read_cases(sources: Iterable[Source], progress: Progress | None = None, notify: Notify = ignore) -> list[Candidate]:
@@ -58,9 +61,10 @@ def merge_repeats(candidates: Iterable[Candidate]) -> list[Candidate]:
         earlier = cases.setdefault(id_key(case.key), case)
         if earlier is case:
             continue
-        if earlier.messages != case.messages:
+        if (earlier.messages, earlier.sources) != (case.messages, case.sources):
+            differing = "sources" if earlier.messages == case.messages else "prompts"
             raise InputError(
-                f"Case {case.key[:60]!r} has two different prompts ({earlier.source}; {case.source}). "
+                f"Case {case.key[:60]!r} has two different {differing} ({earlier.source}; {case.source}). "
                 "Give each case an id of its own."
             )
         cases[id_key(case.key)] = replace(
@@ -90,7 +94,8 @@ def _read_file(source: Source, notify: Notify) -> list[Candidate]:
     for row in read_table(
         source,
         [_KEY, _PROMPT],
-        [_RUBRIC, "stratum", *_MARKS],
+        [_RUBRIC, "stratum", documents.COLUMN, *_MARKS],
+        prefixes=[documents.PREFIX],
         verbatim=["prompt", "rubric"],
         lenient=_MARKS,
         limits=TEXTS,
@@ -112,12 +117,13 @@ def _read_file(source: Source, notify: Notify) -> list[Candidate]:
                 rubric=list(_criteria(items, row.where("rubric"))),
                 red_teaming="redteam" in name_key(row["type"] + row["example_tags"]),
                 source=row.where(),
+                sources=[] if healthbench or professional else documents.sources_in(row),
             )
         )
     if not cases:
         raise InputError(f"{name} has a header but no cases.")
     if not healthbench and not professional:  # whose further columns are expected
-        for notice in notices:
+        for notice in [*notices, *documents.shown_notice(row.table)]:
             notify(notice)
     default = _file_stratum(name, only_consensus_criteria) if healthbench else "rest"
     return [replace(case, stratum=stratum or default) for case, stratum in zip(cases, stated, strict=True)]

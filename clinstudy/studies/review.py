@@ -24,6 +24,7 @@ KINDS = {
     "leftover": "Reasoning or template tokens",
     "empty": "Empty",
     "cut_off": "Cut off",
+    "source": "Source missing or cut off",
     "identical": "Identical",
     "length": "Length imbalance",
     "style": "Told apart by style",
@@ -156,11 +157,12 @@ def _standing(study: Study, scan: Scan) -> list[Finding]:
     marks = {mark for details in decisions for mark in details["findings"]}
     names = study.spec.condition_names
     lengths = {case: by_condition for case, by_condition in scan.lengths.items() if case in cases}
+    place = {case: number for number, case in enumerate(scan.lengths)}
     found = [
         *_wording(study),
         *_styles(study, [case for case in lengths if len(lengths[case]) == len(names)]),
         *_imbalances(names, list(lengths.values())),
-        *(Finding(*flag) for flag in scan.flags if flag[1] in cases),
+        *(Finding(*flag) for flag in sorted(scan.flags, key=lambda flag: place.get(flag[1], 0)) if flag[1] in cases),
     ]
     return [finding._replace(kept=True) if marks and finding.mark in marks else finding for finding in found]
 
@@ -217,7 +219,21 @@ def _scan(study: Study) -> Scan:
         texts = list(group)
         scan.lengths[case] = {row.condition: len(row.text) for row in texts}
         scan.flags.extend((kind, case, *rest) for kind, *rest in (*_giveaways(screen, texts), *_defects(texts)))  # type: ignore[misc]
+    scan.flags.extend(("source", case, (), detail) for case, detail in _source_defects(study))
     return scan
+
+
+def _source_defects(study: Study) -> Iterator[tuple[str, str]]:
+    lengths = {
+        case: [len(source["text"]) for source in sources]
+        for case, sources in study.cases.order_by("id").values_list("key", "sources").iterator()
+    }
+    expected = any(lengths.values()) or any(question.reads_sources for question in study.spec.questions)
+    for case, own in lengths.items():
+        if expected and not own:
+            yield case, "Raters would have no source to check this case against."
+        elif EXCEL_CELL in own:
+            yield case, "A source is exactly as long as an Excel cell allows."
 
 
 def _giveaways(screen: Screen, texts: list[Text]) -> Iterator[tuple[str, tuple[str, ...], str]]:
