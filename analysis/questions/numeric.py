@@ -1,12 +1,16 @@
-"""The ways in which a type's answers become numbers. Each takes the rows of one question."""
+"""What the types whose answers can be averaged have in common. Each function takes the rows of one question."""
 
 import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from analysis.questions.base import ABSTAIN, NOT_APPLICABLE
+from analysis.questions.results import Given, Rows
 from analysis.ratings import Ratings
 from analysis.stats.means import Values, numbers_of
+from analysis.stats.scale_reliability import numeric_inter_rater, numeric_reliability
+from analysis.stats.scales import difference_rows, distribution_rows, mean_rows
 
 MISSING = (ABSTAIN, NOT_APPLICABLE.value)
 
@@ -16,21 +20,19 @@ def as_given(ratings: Ratings) -> Values:
     return Values.of(ratings, numbers)
 
 
-def ones_where(ratings: Ratings, answers: list[str]) -> Values:
+def ones_where(ratings: Ratings, answers: Sequence[str]) -> Values:
     """1 for one of these answers, and 0 for another."""
     return Values.of(ratings, np.where(ratings.having("value", MISSING), np.nan, ratings.having("value", answers)))
 
 
-def rubric_scores(ratings: Ratings, met: str) -> Values:
-    """A rater's score for a response: the points of the criteria met, over the sum of the positive points.
-
-    A criterion that they did not grade leaves both sums, and without positive points there is no score.
-    """
-    points = np.nan_to_num(ratings.numbers.get("points", np.ones(len(ratings))), nan=1)
-    points = np.where(ratings.having("value", MISSING), np.nan, points)
-    earned = Values.of(ratings, points * ratings.having("value", [met])).totals()
-    possible = Values.of(ratings, np.maximum(points, 0)).totals().numbers
-    scored = earned[possible > 0]
-    return Values(
-        scored.case, scored.rater, scored.condition, scored.criterion, scored.numbers / possible[possible > 0]
+def numeric_tables(
+    given: Given, values: Values, labels: Mapping[float, str], *, threshold: float | None = None, ordinal: bool = False
+) -> Rows:
+    """`labels` has every point that an answer may be, in rising order."""
+    return given.named(
+        scales=mean_rows(values, given.ratings, threshold),
+        differences=difference_rows(values),
+        distributions=distribution_rows(values, labels),
+        scale_reliability=numeric_reliability(values, list(labels) if ordinal else [], ordinal),
+        scale_inter_rater=numeric_inter_rater(values),
     )

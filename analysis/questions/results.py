@@ -34,12 +34,17 @@ class Given(Generic[Asked]):
     ratings: Ratings  # the answers to this question, less those excluded before unsealing
     conditions: Sequence[str]
 
+    def named(self, **tables: list[dict[str, Any]]) -> Rows:
+        """For tables that several questions share: each row begins with its question."""
+        return {key: [{"question": self.question.name} | row for row in rows] for key, rows in tables.items()}
+
 
 @dataclass(frozen=True)
 class Report:
     section: Heading
     tables: Sequence[Table]  # without rows. Each is filled from the results of the same key
     figures: Callable[[Rows], list[Figure]] = lambda results: []
+    rows: Callable[[Rows], Rows] = lambda results: results  # where the tables are not simply the results' own
 
 
 class TypeResults(Protocol):

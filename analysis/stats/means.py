@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.judgments.table import ABSTAIN, LEFT, RIGHT, Coded, Judgments
-from analysis.plan import comparison_name
+from analysis.plan import alphabetical, comparison_name
 from analysis.ratings import Ratings
 from analysis.stats.estimates import CaseSums
+from analysis.stats.votes import groups
 
 
 def distinct_rows(*columns: Coded) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -62,8 +63,9 @@ class Values:
         return replace(self[first], criterion=whole, numbers=np.bincount(places, self.numbers).astype(float))
 
     def by_condition(self) -> Iterator[tuple[str, "Values"]]:
-        for code in np.flatnonzero(np.bincount(self.condition.codes)):
-            yield self.condition.values[code], self[np.flatnonzero(self.condition.codes == code)]
+        """In alphabetical order."""
+        rows = {self.condition.values[code]: index for code, index in groups(self.condition.codes)}
+        return ((name, self[rows[name]]) for name in alphabetical(rows))
 
     def case_means(self) -> "CaseMeans":
         means = {}

@@ -1,12 +1,14 @@
-"""The answers as numbers."""
+"""A number's means, differences, distribution and reliability."""
 
 from analysis.questions.number import Number
-from analysis.questions.numeric import as_given
-from analysis.questions.results import Given, Heading, Report, Rows
+from analysis.questions.numeric import as_given, numeric_tables
+from analysis.questions.results import Given, Rows
 from analysis.ratings import Ratings
+from analysis.report.ratings import RATINGS
 from analysis.stats.means import Values
+from analysis.stats.scales import points_of
 
-REPORT = Report(Heading("ratings", "Ratings"), [])
+REPORT = RATINGS
 
 
 def values(question: Number, ratings: Ratings) -> Values:
@@ -14,4 +16,5 @@ def values(question: Number, ratings: Ratings) -> Values:
 
 
 def statistics(given: Given[Number]) -> Rows:
-    return {}
+    answers = as_given(given.ratings)
+    return numeric_tables(given, answers, dict.fromkeys(points_of(answers), ""), threshold=given.question.threshold)

@@ -1,12 +1,14 @@
-"""The answers as numbers."""
+"""A scale's means, differences, distribution and reliability."""
 
-from analysis.questions.numeric import as_given
-from analysis.questions.results import Given, Heading, Report, Rows
+from analysis.questions.numeric import as_given, numeric_tables
+from analysis.questions.results import Given, Rows
 from analysis.questions.scale import Scale
 from analysis.ratings import Ratings
+from analysis.report.ratings import RATINGS
 from analysis.stats.means import Values
+from analysis.stats.scales import points_of
 
-REPORT = Report(Heading("ratings", "Ratings"), [])
+REPORT = RATINGS
 
 
 def values(question: Scale, ratings: Ratings) -> Values:
@@ -14,4 +16,7 @@ def values(question: Scale, ratings: Ratings) -> Values:
 
 
 def statistics(given: Given[Scale]) -> Rows:
-    return {}
+    scale, answers = given.question, as_given(given.ratings)
+    labels: dict[float, str] = dict(zip(scale.points, scale.labels, strict=True))
+    labels = labels or dict.fromkeys(points_of(answers), "")  # A bare table's scale declares no points.
+    return numeric_tables(given, answers, labels, threshold=scale.threshold, ordinal=True)
