@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+from analysis.number_text import decimal
 from analysis.report.document import Figure
 from analysis.report.drawing import ACCENT, CONTRAST, INK, LINE
 from analysis.report.labels import short_names
-from analysis.report.numbers import decimal
 
 Row = dict[str, Any]
 MAX_ROWS = 36  # in one figure
