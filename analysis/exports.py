@@ -7,6 +7,8 @@ from typing import Any
 
 from analysis.judgments import Judgments, write_judgments
 from analysis.judgments.write import judgments_csv
+from analysis.ratings import Ratings
+from analysis.ratings.write import ratings_csv
 from analysis.report.document import Table
 from analysis.report.drawing import figure_bytes
 from analysis.report.formats import table_csv, tables_xlsx
@@ -15,7 +17,7 @@ from analysis.report.latex import table_latex
 from analysis.results import results_json
 from analysis.study_report import study_document, summary_table
 
-JUDGMENTS = "judgments.csv"
+JUDGMENTS, RATINGS = "judgments.csv", "ratings.csv"
 
 
 def export_names(results: dict[str, Any]) -> list[str]:
@@ -32,19 +34,27 @@ def export_files(table: Judgments | None, results: dict[str, Any]) -> Iterator[t
     return ((name, make()) for name, make in _makers(results, table).items())
 
 
-def write_exports(folder: str | Path, table: Judgments | None, results: dict[str, Any]) -> list[Path]:
-    """Without a table, judgments.csv is not written."""
+def write_exports(
+    folder: str | Path, table: Judgments | None, results: dict[str, Any], ratings: Ratings | None = None
+) -> list[Path]:
+    """judgments.csv and ratings.csv are each written only if their table is given."""
     written = []
     for name, content in export_files(None, results):
         path = Path(folder, name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
         written.append(path)
-    if table is not None:
-        written.insert(0, Path(folder, JUDGMENTS))
-        with written[0].open("wb") as file:
-            file.writelines(judgments_csv(table))
-    return written
+    tables = table_files(table, ratings)
+    for name, pieces in tables.items():
+        with Path(folder, name).open("wb") as file:
+            file.writelines(pieces)
+    return [*(Path(folder, name) for name in tables), *written]
+
+
+def table_files(table: Judgments | None, ratings: Ratings | None) -> dict[str, Iterator[bytes]]:
+    """Each table that is given, by its file's name, in pieces."""
+    files = {} if table is None else {JUDGMENTS: judgments_csv(table)}
+    return files if ratings is None else files | {RATINGS: ratings_csv(ratings)}
 
 
 def report_fragment(

@@ -50,7 +50,7 @@ class Rater(Part):
     simulated: bool = False
     specialty: str = ""
     experience: str = ""
-    assigned: int | None = None  # judgments: cases x pairs x questions, without practice and hidden repeats
+    assigned: int | None = None  # judgments and required ratings, without practice and hidden repeats
 
 
 class Exclusion(Part):
@@ -116,6 +116,7 @@ class Record(Part):
     raters: list[Rater] = []
     exclusions: list[Exclusion] = []
     repeats: list[Repeat] = []
+    repeated_ratings: list[Repeat] = []  # of one response or the case, where each answer is the stored value
     safety: list[SafetyRating] = []
     tags: list[Tag] = []
     guesses: list[Guess] = []

@@ -73,6 +73,12 @@ class Results(TypedDict):
     other_questions: Table
     sensitivity: Table
     consistency: Table
+    rating_consistency: Table
+    rated_questions: Table
+    scales: Table
+    differences: Table
+    scale_reliability: Table
+    scale_inter_rater: Table
     case_flow: Table
     judgment_flow: Table
     raters: Table

@@ -14,7 +14,8 @@ from analysis.method import HISTORY
 from analysis.number_text import counted
 from analysis.plan import DEFAULT_QUESTION, Plan, describe_plan, resolve_plan
 from analysis.questions import Guess, Question, Safety, Tag
-from analysis.questions.results import statistics_by_type
+from analysis.questions.overview import rating_results
+from analysis.questions.results import always_asked, rated
 from analysis.questions.safety import ACCEPTABLE, UNSAFE
 from analysis.ratings import Rating, Ratings
 from analysis.record import Record
@@ -22,6 +23,7 @@ from analysis.result_types import Results
 from analysis.stats import conduct, flow, prediction, preference, ranking, reliability
 from analysis.stats.planned import planned_tests
 from analysis.stats.votes import Row, Votes
+from analysis.stats.work import Work
 
 # Results are rounded to this many digits, because later digits differ between processors.
 DIGITS = 10
@@ -46,15 +48,21 @@ def analyze(
     """
     study = Record.model_validate(record or {})
     given = None if plan is None else Plan.model_validate(plan)
-    questions = list(dict.fromkeys([each.key for each in study.questions] + table.questions)) or [DEFAULT_QUESTION]
-    conditions = list(dict.fromkeys([each.name for each in study.conditions] + table.conditions))
-    plan = explicit_plan(given, table, questions, conditions)
+    if ratings is None:
+        asked, ratings = _side_answers(study)
+    ratings, rated_keys = ratings.in_order(), [each.key for each in rated(asked)]
+    questions = list(dict.fromkeys([each.key for each in study.questions] + table.questions + rated_keys))
+    questions = questions or [DEFAULT_QUESTION]
+    compared = [name for name in questions if name not in rated_keys]
+    conditions = list(dict.fromkeys([each.name for each in study.conditions] + table.conditions + ratings.conditions))
+    plan = explicit_plan(given, table, compared, conditions) if compared or given else None
+    work = Work.of(table, ratings, [each.name for each in always_asked(asked)])
     question = (plan and plan.primary.question) or questions[0]
     predictor = (plan and plan.primary.predictor) or table.primary_predictor
     included = ~table.text["excluded"].filled()
     votes_on = _votes_by_question(table, included)
     tests = planned_tests(plan, votes_on) if plan else {"primary": None, "secondary": []}
-    raters = flow.rater_table(table, study)
+    raters = flow.rater_table(work, study)
     results = {
         "format_version": HISTORY.version,
         "study": study.model_dump(include=DESCRIBED),
@@ -66,22 +74,22 @@ def analyze(
         "plan_sentences": describe_plan(plan) if plan else [],
         **tests,
         **_question(question, votes_on(question), predictor),
-        "other_questions": [_question(name, votes_on(name), predictor) for name in questions if name != question],
+        "other_questions": [_question(name, votes_on(name), predictor) for name in compared if name != question],
         "sensitivity": _sensitivity(table, plan, question, predictor, included),
         "consistency": conduct.consistency(study),
-        **statistics_by_type(*_side_answers(study), conditions),
-        **statistics_by_type(asked, ratings or Ratings.of([]), conditions),
-        "case_flow": flow.case_flow(table, study),
-        "judgment_flow": flow.judgment_flow(table, study),
+        "rating_consistency": conduct.rating_consistency(study),
+        **rating_results(table, ratings, asked, conditions),
+        "case_flow": flow.case_flow(work, study),
+        "judgment_flow": flow.judgment_flow(work, study),
         "raters": raters,
-        "exclusions": flow.exclusion_table(table, study),
-        "deviations": flow.deviations(table, study, plan, [tests["primary"], *tests["secondary"]] if plan else []),
+        "exclusions": flow.exclusion_table(work, study),
+        "deviations": flow.deviations(work, study, plan, [tests["primary"], *tests["secondary"]] if plan else []),
     }
     return plain(results)
 
 
-def _side_answers(study: Record) -> tuple[list[Question], Ratings]:
-    """Beside a bare table, a record may list these answers. Their keys are in every result, if only as empty lists."""
+def _side_answers(study: Record) -> tuple[Sequence[Question], Ratings]:
+    """Beside a bare table, a record may list these answers."""
     safety, tag = Safety(), Tag(tags=[])
     guess = Guess(conditions={each.guessed: each.guessed for each in study.guesses})
     rows = [

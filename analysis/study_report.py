@@ -10,6 +10,7 @@ from analysis.report.document import Block, Document, Note, Section, Table
 from analysis.report.estimates import forest
 from analysis.report.methods import methods
 from analysis.report.questions import not_reported, question_sections
+from analysis.report.rating_tables import ANSWER_FLOW, CONSISTENCY
 from analysis.report.tables import Maker, Row, each_question
 
 
@@ -19,8 +20,11 @@ def study_document(results: Row) -> Document:
     by_question, files = question_sections(results, maker)
     by_type = _blocks_by_type(results, maker)
     conduct = by_type.pop(CONDUCT, []) + maker.tables(results, "consistency")
+    conduct += maker.filled(CONSISTENCY, results["rating_consistency"])
     conduct += maker.table("probes_on_passages", results.get("probes_on_passages", []))
-    flow = maker.tables(results, "case_flow", "judgment_flow", "raters")
+    answers = ANSWER_FLOW if results["rated_questions"] else TABLES["judgment_flow"]
+    flow = maker.tables(results, "case_flow") + maker.filled(answers, results["judgment_flow"])
+    flow += maker.tables(results, "raters")
     exclusions = maker.table("exclusions", results["exclusions"])
     exclusions += planned.sensitivity(results, replace(maker, question=results["question"]))
     conditions = results["study"]["conditions"]
@@ -37,7 +41,8 @@ def study_document(results: Row) -> Document:
     ]
     terms = planned.terms(results)
     return Document(
-        title=results["study"]["title"] or "Results of the blinded comparison",
+        title=results["study"]["title"]
+        or f"Results of the blinded {'comparison' if each_question(results) else 'rating'}",
         sections=[section for section in sections if section.blocks],
         lead=planned.lead(results),
         lead_label=planned.lead_label(results),
@@ -51,12 +56,28 @@ def study_document(results: Row) -> Document:
 def _blocks_by_type(results: Row, maker: Maker) -> dict[Heading, list[Block]]:
     found: dict[Heading, list[Block]] = {}
     for report in reports():
-        tables = [block for blank in report.tables for block in maker.filled(blank, results.get(blank.key, []))]
+        rows = report.rows(results)
+        tables = [block for blank in report.tables for block in maker.filled(blank, rows.get(blank.key, []))]
         found.setdefault(report.section, []).extend([*report.figures(results), *tables] if tables else [])
     return found
 
 
 def _size(results: Row) -> str:
+    size = _answers_given(results) if results["rated_questions"] else _judgments_made(results)
+    return f"{size}. Anything outside the planned tests is exploratory, with 95% intervals in brackets."
+
+
+def _answers_given(results: Row) -> str:
+    answers, cases = (results[key][-1]["count"] for key in ("judgment_flow", "case_flow"))
+    raters = sum(bool(row["analysed"]) for row in results["raters"])
+    questions = len(results["rated_questions"]) + len(each_question(results))
+    return (
+        f"{counted(answers, 'answer')} about {counted(cases, 'case')} by {counted(raters, 'rater')}, "
+        f"in a study of {counted(questions, 'question')}"
+    )
+
+
+def _judgments_made(results: Row) -> str:
     counts, questions = results["counts"], len(each_question(results))
     size = (
         f"{counted(counts['judgments'], 'judgment')} of {counted(counts['cases'], 'case')} by "
@@ -64,7 +85,7 @@ def _size(results: Row) -> str:
     )
     if questions > 1:
         size += f", on the primary question of {questions}"
-    return f"{size}. Anything outside the planned tests is exploratory, with 95% intervals in brackets."
+    return size
 
 
 def summary_table(document: Document, results: Row) -> Table:
@@ -91,4 +112,5 @@ def _warning(results: Row) -> str:
         if simulated == raters
         else f"{simulated} of the {raters} raters {'is' if simulated == 1 else 'are'}"
     )
-    return f"{who} simulated. These results are not evidence of what clinicians prefer."
+    verb = "prefer" if each_question(results) else "think"
+    return f"{who} simulated. These results are not evidence of what clinicians {verb}."

@@ -6,7 +6,7 @@ from analysis.bundle.answers import Standing
 from analysis.bundle.meanings import Meanings
 from analysis.bundle.records import Records
 from analysis.bundle.tabulate import rater_labels
-from analysis.judgments.build import as_reason
+from analysis.judgments.columns import as_reason
 from analysis.spreadsheet import csv_bytes
 
 PASSAGES = "passages.csv"

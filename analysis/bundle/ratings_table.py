@@ -9,8 +9,8 @@ from analysis.bundle.judgments_table import about_showings
 from analysis.bundle.meanings import Meanings
 from analysis.bundle.records import Records
 from analysis.judgments.table import Coded, coded
-from analysis.ratings import Ratings
-from analysis.stats.means import distinct_rows
+from analysis.questions.from_table import table_type
+from analysis.ratings.table import Ratings, distinct_rows
 
 Columns = tuple[dict[str, Coded], dict[str, NDArray[np.float64]]]
 
@@ -18,6 +18,10 @@ Columns = tuple[dict[str, Coded], dict[str, NDArray[np.float64]]]
 def ratings_table(records: Records, meanings: Meanings, labels: Mapping[int, str]) -> Ratings:
     """`labels` name the raters, by number."""
     singles = meanings.singles()
+    # A table's questions take the order of its rows.
+    order = [question.name for question in meanings.spec.asked]
+    places = np.array([order.index(item.question.name) for item in singles.items], np.int16)
+    singles = singles[np.argsort(places[singles.answers.item], kind="stable")]
     answers, asked = singles.answers, singles.items
     text = {name: column.take(answers.showing) for name, column in about_showings(records, answers, labels).items()}
     text |= {
@@ -26,6 +30,7 @@ def ratings_table(records: Records, meanings: Meanings, labels: Mapping[int, str
         "value": singles.values(),
         "criterion": singles.by_item([str(item.criterion or "") for item in asked]),
         "part": singles.by_item([item.part for item in asked]),
+        "question.type": singles.by_item([table_type(item.question) for item in asked]),
     }
     models, scores = _about_responses(records, text["case"], text["condition"])
     axes, points = _about_criteria(records, text["case"], text["criterion"])

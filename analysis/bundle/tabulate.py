@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 from analysis.bundle.answers import Standing, openings
 from analysis.bundle.archive import trace_hashes
 from analysis.bundle.judgments_table import judgments_table
-from analysis.bundle.meanings import Choice, Meanings
+from analysis.bundle.meanings import Choice, Meanings, Said
 from analysis.bundle.passages import probes_on_passages
 from analysis.bundle.ratings_table import ratings_table
 from analysis.bundle.records import Records, target_of
@@ -22,7 +22,8 @@ from analysis.method import HISTORY, current_method
 from analysis.number_text import counted
 from analysis.plan import Plan
 from analysis.pseudonyms import rater_label
-from analysis.questions import Question
+from analysis.questions import Item, Question
+from analysis.questions.results import always_asked
 from analysis.ratings import Ratings
 from analysis.record import Record, Repeat
 from analysis.results import analyze, plain
@@ -43,6 +44,7 @@ class Tables(NamedTuple):
 class Analysis(NamedTuple):
     table: Judgments
     results: Row  # those of `analyze`, and what only a sealed study has
+    ratings: Ratings
 
 
 def analyze_records(
@@ -56,7 +58,7 @@ def analyze_records(
     results: Row = dict(analyze(table, sealed_plan(records), record, ratings, asked))
     results["probes_on_passages"] = plain(probes_on_passages(records, read_trace))
     results |= {"release": current_method()["release"], "sealed_method": method_of(records.manifest)}
-    return Analysis(table, results)
+    return Analysis(table, results, ratings)
 
 
 def sealed_plan(records: Records) -> Plan:
@@ -80,6 +82,7 @@ def tabulate(records: Records, names: Mapping[int, str] | None = None) -> Tables
             if row["rater"] not in records.left_out
         ],
         "repeats": list(_repeats(meanings, labels)),
+        "repeated_ratings": list(_repeated_ratings(meanings, labels)),
         "deviations": _deviations(records, labels),
     }
     judgments, ratings = judgments_table(records, first, labels), ratings_table(records, first, labels)
@@ -94,10 +97,31 @@ def rater_labels(records: Records, names: Mapping[int, str] | None = None) -> di
     }
 
 
-def _repeats(meanings: Meanings, labels: Mapping[int, str]) -> Iterator[Repeat]:
+def _shown_twice(meanings: Meanings) -> Meanings:
     shown = meanings.answers.showings
     rater_and_case = shown.rater.astype(np.int64) * len(shown.case.values) + shown.case.codes
-    twice = meanings[np.isin(rater_and_case, rater_and_case[shown.repeat])[meanings.answers.showing]]
+    return meanings[np.isin(rater_and_case, rater_and_case[shown.repeat])[meanings.answers.showing]]
+
+
+def _repeated_ratings(meanings: Meanings, labels: Mapping[int, str]) -> Iterator[Repeat]:
+    """Free text and passages are not expected to be the same twice."""
+
+    def comparable(item: Item) -> bool:
+        question = item.question
+        return not (question.compares or question.erasable or question.has_parts or question.closing)
+
+    def asked(said: Said) -> tuple:
+        return said.rater, said.case, said.item.question.name, said.conditions, said.item.criterion
+
+    twice = _shown_twice(meanings).where(list(map(comparable, meanings.items)))
+    earlier = {asked(said): said.words for said in twice.first_showings().said()}
+    for again in twice[twice.answers.repeat].said():
+        if first := earlier.get(asked(again)):
+            yield Repeat(again.case, labels[again.rater], first, again.words, again.item.question.name)
+
+
+def _repeats(meanings: Meanings, labels: Mapping[int, str]) -> Iterator[Repeat]:
+    twice = _shown_twice(meanings)
 
     def asked(choice: Choice) -> tuple:
         return choice.rater, choice.case, choice.question, frozenset((choice.left, choice.right))
@@ -109,14 +133,31 @@ def _repeats(meanings: Meanings, labels: Mapping[int, str]) -> Iterator[Repeat]:
 
 
 def _raters(records: Records, spec: Spec, labels: Mapping[int, str]) -> list[Row]:
-    opened = openings(records)
-    any_case = ShownCase(spec.condition_names, pairs=spec.compared[: spec.pairs_in_a_case])
-    per_case = sum(len(item.question.pairs(item)) for item in items(spec, any_case))
+    opened, assigned = openings(records), _assigned(records, spec)
     return [
-        {"name": labels[rater["number"]], "simulated": rater["simulated"], "assigned": rater["cases"] * per_case}
+        {"name": labels[rater["number"]], "simulated": rater["simulated"], "assigned": assigned.get(rater["number"])}
         | json.loads(opened.get(rater["background"], "{}"))
         for rater in records.raters
     ]
+
+
+def _assigned(records: Records, spec: Spec) -> dict[int, int]:
+    """How many answers each rater owed. Optional questions and those behind a branch are not counted."""
+    any_case = items(spec, ShownCase(spec.condition_names, criteria=1, pairs=spec.compared[: spec.pairs_in_a_case]))
+    names = {question.name for question in always_asked(spec.questions)}
+    ratings = [item for item in any_case if item.question.name in names]
+    per_line = sum(item.criterion is not None for item in ratings)
+    per_case = sum(len(item.question.pairs(item)) for item in any_case) + len(ratings) - per_line
+    lines = defaultdict(list)
+    if per_line:
+        lengths = {case["key"]: len(case["rubric"]) for case in records.cases}
+        for shown in records.layouts:
+            if not shown["repeat"] and not records.sealed_cases[shown["case"]]["practice"]:
+                lines[shown["rater"]].append(lengths[shown["case"]])
+        # The closing record says how many cases a rater still had, but not which, and rubrics differ in length.
+        if any(len(lines[rater["number"]]) != rater["cases"] for rater in records.raters):
+            return {}
+    return {each["number"]: each["cases"] * per_case + sum(lines[each["number"]]) * per_line for each in records.raters}
 
 
 def _description(records: Records) -> Row:

@@ -1,8 +1,9 @@
 """The table in memory."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from typing import NamedTuple
@@ -45,6 +46,16 @@ class Coded(NamedTuple):
         used = np.bincount(self.codes, minlength=len(self.values)) > 0
         places = np.cumsum(used, dtype=np.int32) - 1
         return Coded(places[self.codes], [self.values[code] for code in np.flatnonzero(used)])
+
+    def among(self, values: list[str]) -> "Coded":
+        """The same texts, as positions in `values`."""
+        position = dict(zip(values, count()))
+        return Coded(np.array([position[value] for value in self.values], np.int32)[self.codes], values)
+
+
+def natural_order(names: Iterable[str]) -> list[str]:
+    """Rater 2 before Rater 10."""
+    return sorted(names, key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name))
 
 
 def coded(texts: Iterable[str]) -> Coded:
@@ -102,12 +113,3 @@ class Judgments:
     @property
     def primary_predictor(self) -> str | None:
         return self.named_primary if self.named_primary in self.gaps else default_predictor(self.gaps)
-
-    @cached_property
-    def simulated_raters(self) -> list[str]:
-        return [self.raters[code] for code in np.unique(self.text["rater"].codes[self.text["simulated"].filled()])]
-
-    def with_pseudonyms(self) -> "Judgments":
-        """Raters become Rater 1, Rater 2 and so on, in the order of their names."""
-        names = [f"Rater {number}" for number in range(1, len(self.raters) + 1)]
-        return replace(self, text=self.text | {"rater": Coded(self.text["rater"].codes, names)})

@@ -1,6 +1,7 @@
 """judgments.csv, which reads back as the same table."""
 
 import math
+import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -8,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.judgments.build import EXCLUSIONS, as_reason
+from analysis.judgments.columns import EXCLUSIONS, as_reason
 from analysis.judgments.table import OPTIONAL_TEXT, REQUIRED, Coded, Judgments
 from analysis.scores import IMPORTED
 from analysis.spreadsheet import csv_bytes
@@ -23,10 +24,16 @@ def write_judgments(table: Judgments) -> bytes:
 
 def judgments_csv(table: Judgments) -> Iterator[bytes]:
     """The same bytes in pieces, since a large study's file is several times the size of its table."""
-    columns = _columns(table)
+    return columns_csv(_columns(table), len(table))
+
+
+def columns_csv(columns: dict[str, Coded | NDArray], size: int) -> Iterator[bytes]:
+    for name in EXCLUSIONS:
+        if isinstance(reasons := columns.get(name), Coded):
+            columns = columns | {name: Coded(reasons.codes, list(map(as_reason, reasons.values)))}
     yield csv_bytes(list(columns), [])
     writers = [_cell_writer(column) for column in columns.values()]
-    for start in range(0, len(table), CHUNK_ROWS):
+    for start in range(0, size, CHUNK_ROWS):
         cells = (write(slice(start, start + CHUNK_ROWS)) for write in writers)
         yield b"\r\n".join(map(b",".join, zip(*cells, strict=True))) + b"\r\n"
 
@@ -38,9 +45,6 @@ def _columns(table: Judgments) -> dict[str, Coded | NDArray]:
         for name in (*REQUIRED, *OPTIONAL_TEXT)
         if name in REQUIRED or table.text[name].filled().any()
     }
-    for name in columns.keys() & EXCLUSIONS:
-        codes, reasons = table.text[name]
-        columns[name] = Coded(codes, list(map(as_reason, reasons)))
     if table.strength is not None:
         columns["strength"] = table.strength
     if not np.isnan(table.seconds).all():
@@ -71,6 +75,8 @@ def _cell_writer(column: Coded | NDArray) -> Callable[[slice], list[bytes]]:
 
 def _text_cell(text: str) -> bytes:
     """Written beside a second cell, because an empty cell alone in its row is quoted."""
+    if re.fullmatch(r"-[0-9]+(\.[0-9]+)?", text):  # A negative rating is no formula, and must stay a number.
+        return text.encode()
     return csv_bytes([text, ""], []).removeprefix(BOM_UTF8).removesuffix(b",\r\n")
 
 

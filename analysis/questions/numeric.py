@@ -5,14 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from analysis.questions.base import ABSTAIN, NOT_APPLICABLE
 from analysis.questions.results import Given, Rows
-from analysis.ratings import Ratings
+from analysis.ratings.table import MISSING, Ratings
 from analysis.stats.means import Values, numbers_of
 from analysis.stats.scale_reliability import numeric_inter_rater, numeric_reliability
 from analysis.stats.scales import difference_rows, distribution_rows, mean_rows
-
-MISSING = (ABSTAIN, NOT_APPLICABLE.value)
 
 
 def as_given(ratings: Ratings) -> Values:

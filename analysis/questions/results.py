@@ -65,6 +65,16 @@ def statistics_by_type(questions: Sequence[Question], ratings: Ratings, conditio
     return dict(found)
 
 
+def rated(questions: Sequence[Question]) -> list[Question]:
+    """The spec's own questions that are about one response or the case."""
+    return [question for question in questions if question.in_specs and not question.compares]
+
+
+def always_asked(questions: Sequence[Question]) -> list[Question]:
+    """Those of `rated` that every finished case has an answer to, so that what is missing can be counted."""
+    return [question for question in rated(questions) if question.required and not question.show_if]
+
+
 def values_of(question: Question, ratings: Ratings) -> Values | None:
     """Its answers among `ratings` as numbers, or None for a question whose answers cannot be averaged."""
     values = getattr(question.results(), "values", None)

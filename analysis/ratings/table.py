@@ -7,7 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.judgments.table import Coded, coded
+from analysis.judgments.table import Coded, coded, natural_order
+from analysis.plan import alphabetical
+
+NOT_APPLICABLE, ABSTAINED = MISSING = ("n/a", "abstain")  # the values that count as missing
 
 
 class Rating(NamedTuple):
@@ -78,5 +81,23 @@ class Ratings:
         """The raters' rows that were not excluded before unsealing."""
         return self[~self.text["excluded"].filled()].by_raters()
 
+    def in_order(self) -> "Ratings":
+        """Cases, raters and conditions are numbered by name, so that results do not depend on the order of rows."""
+        orders = {"case": sorted, "rater": natural_order, "condition": alphabetical}
+        return self.with_text(
+            **{name: self.text[name].among(by(self.text[name].values)) for name, by in orders.items()}
+        )
+
     def with_text(self, **columns: Coded) -> "Ratings":
         return replace(self, text=self.text | columns)
+
+
+def distinct_rows(*columns: Coded) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The first row of each distinct combination of the columns' values, and every row's place among those."""
+    key, size = np.zeros(len(columns[0].codes), dtype=np.int64), 1
+    for codes, values in columns:
+        if size * len(values) >= 2**62:  # renumbered, so that the key cannot overflow
+            key, size = np.unique(key, return_inverse=True)[1], len(key)
+        key, size = key * len(values) + codes, size * len(values)
+    _, first, places = np.unique(key, return_index=True, return_inverse=True)
+    return first, places

@@ -26,7 +26,8 @@ def forest(results: dict[str, Any]) -> list[Block]:
     if all(row["estimate"] is None for row in shown):
         return []
     names = short_names(results["conditions"])
-    questions = short_names((row["question"] for row in shown), 40) if results["other_questions"] else {}
+    several = results["other_questions"] or len({results["question"], *(row["question"] for row in shown)}) > 1
+    questions = short_names((row["question"] for row in shown), 40) if several else {}
     # A comparison reads the same way on every question: first comes the condition that leads where it is first shown.
     named_first: dict[str, str] = {}
     for row in shown:
@@ -44,10 +45,12 @@ def _exploratory(results: dict[str, Any]) -> Iterator[Row]:
             if row["rater"] == ALL:
                 estimate = {"estimate": row["share"], "estimate_low": row["ci_low"], "estimate_high": row["ci_high"]}
                 yield row | estimate | {"question": part["question"], "outcome": "preference", "measure": "share"}
+    for row in results["differences"]:
+        yield row | {"estimate_low": row["ci_low"], "estimate_high": row["ci_high"], "outcome": "rating"}
 
 
 def _subject(row: Row) -> tuple[str | None, ...]:
-    return tuple(row.get(key) for key in ("question", "outcome", "measure", "comparison", "condition"))
+    return tuple(row.get(key) or None for key in ("question", "predictor", "measure", "comparison", "condition"))
 
 
 def _estimate(row: Row, question: str, names: dict[str, str], named_first: dict[str, str]) -> Estimate:

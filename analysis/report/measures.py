@@ -36,6 +36,10 @@ MEASURES = {
     "difference": Measure(
         "Difference in means, first named minus second", "{first} minus {second}", "decimal", 0, own_units=True
     ),
+    "strength": Measure("Mean strength of preference for the first named", "strength for {first}", "decimal", 0),
+    "share_difference": Measure(
+        "Difference in shares, first named minus second", "{first} minus {second}", "points", 0, own_units=True
+    ),
 }
 
 

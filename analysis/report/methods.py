@@ -3,6 +3,7 @@
 from typing import Any
 
 from analysis.number_text import counted
+from analysis.report.tables import each_question
 from analysis.scores import DOMINANCE
 
 MISSING = "not recorded"
@@ -22,6 +23,27 @@ AGREEMENT = (
     "Kappa and alpha take chance agreement from within each comparison, and the textbook values, which pool all "
     "pairs, stand beside them."
 )
+RATING_STATISTICS = (
+    "Statistics. Excluded answers leave every statistic. The case-level test is a permutation test that flips the "
+    "sign of each case's value, so several ratings of one case never count as independent. The confidence interval of "
+    "a mean or a difference holds the values that this test does not reject. A share has Wilson's interval, at the "
+    "sample size that clustering by case leaves."
+)
+RATINGS = (
+    "A condition's mean is the mean over cases of the mean over raters, and conditions are compared within the cases "
+    "that have both. “Not applicable” and abstentions are missing, and counted."
+)
+RUBRICS = (
+    "A rubric score is the points of the criteria met, over the sum of the positive points, among the criteria that "
+    "the rater graded. The mean over cases is clipped to the range 0 to 1, and a case's score is not."
+)
+STRENGTHS = "A graded preference is also averaged as a signed strength, where a tie is 0."
+RELIABILITY = (
+    "Reliability of ratings is pooled across conditions. Krippendorff's alpha is ordinal for a scale, interval for a "
+    "number and nominal for a choice, and its interval resamples whole cases. On a scale, Cohen's kappa and Gwet's "
+    "AC2 have quadratic weights. The intraclass correlations are ICC(2,1) and ICC(2,k), of absolute agreement, where "
+    "every rater rated every response, and otherwise ICC(1,1) and ICC(1,k)."
+)
 SCOPE = "The results speak about new cases judged by these raters, and not about other raters."
 
 
@@ -32,7 +54,7 @@ def methods(results: dict[str, Any]) -> list[str]:
     analysis.append(_statistics(results))
     if not study["fingerprint"]:
         source = (
-            "These results come from a judgments table alone, which does not record the model, the prompts, the "
+            "These results come from a table of answers alone, which does not record the model, the prompts, the "
             "blinding, the raters' backgrounds or a registration."
         )
         return [source, *analysis]
@@ -45,11 +67,16 @@ def methods(results: dict[str, Any]) -> list[str]:
 
 
 def _statistics(results: dict[str, Any]) -> str:
-    sentences = [STATISTICS]
-    if results["predictor"] or results["other_predictors"]:
-        sentences.append(PREDICTION)
-    if results["reliability"]:
-        sentences.append(AGREEMENT)
+    pairs, types = each_question(results), {row["type"] for row in results["rated_questions"]}
+    applies = {
+        PREDICTION: pairs and (results["predictor"] or results["other_predictors"]),
+        AGREEMENT: pairs and pairs[0]["reliability"],
+        RATINGS: types,
+        RUBRICS: "rubric" in types,
+        STRENGTHS: any(row["measure"] == "strength" for row in results["differences"]),
+        RELIABILITY: results["scale_reliability"],
+    }
+    sentences = [STATISTICS if pairs else RATING_STATISTICS, *(text for text in applies if applies[text])]
     return " ".join([*sentences, SCOPE])
 
 
@@ -58,10 +85,18 @@ def _design(results: dict[str, Any]) -> str:
     layout = {True: " All raters shared one layout.", False: " Each rater had their own layout.", None: ""}
     questions = "; ".join(f"“{each['text'] or each['key']}”" for each in study["questions"]) or MISSING
     instructions = f" Instructions: “{study['instructions']}”" if study["instructions"] else ""
+    task, ways_out = "compared responses in pairs", "call a tie or abstain"
+    if not each_question(results):
+        task, ways_out = "rated each response", "abstain"
+    elif results["rated_questions"]:
+        task = "rated each response and compared responses in pairs"
+    blinding = "Conditions, scores and other raters' choices were hidden from them, positions were randomised,"
+    if len(results["conditions"]) == 1:
+        blinding = "Scores and other raters' answers were hidden from them,"
     return (
-        f"Design. Raters compared responses in pairs, from {counted(len(results['conditions']), 'condition')} "
-        f"({', '.join(results['conditions'])}). Conditions, scores and other raters' choices were hidden from them, "
-        f"positions were randomised, and they could call a tie or abstain.{layout[study['shared_layout']]} "
+        f"Design. Raters {task}, from {counted(len(results['conditions']), 'condition')} "
+        f"({', '.join(results['conditions'])}). {blinding} "
+        f"and they could {ways_out}.{layout[study['shared_layout']]} "
         f"Responses, scores and the analysis plan were sealed before rating. Questions: {questions}.{instructions}"
     )
 

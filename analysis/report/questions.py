@@ -49,10 +49,13 @@ def question_sections(results: Row, maker: Maker) -> tuple[list[Section], list[B
 
 def not_reported(results: Row) -> list[str]:
     """Why a reader will not find what other studies report."""
-    notes = [note for key, note in results["notes"].items() if key in results and not results[key]]
-    if not results["adjusted_ranking"]["conditions"] and len(results["conditions"]) > 2:
-        notes.append(results["adjusted_ranking"]["note"])
-    notes = [note for note in notes if note and note != results["ranking"]["note"]]
+    if not each_question(results):
+        return []
+    part = each_question(results)[0]
+    notes = [note for key, note in part["notes"].items() if key in part and not part[key]]
+    if not part["adjusted_ranking"]["conditions"] and len(results["conditions"]) > 2:
+        notes.append(part["adjusted_ranking"]["note"])
+    notes = [note for note in notes if note and note != part["ranking"]["note"]]
     return [f"Not reported. {' '.join(notes)}"] if notes else []
 
 
@@ -86,7 +89,8 @@ def _together(found: list[tuple[str, Block]], results: Row) -> list[Block]:
         if isinstance(first, Table):
             blocks += _one_table([(question, table) for question, table in each if isinstance(table, Table)])
         elif isinstance(first, Figure):
-            blocks += [_titled(first, questions[0])] if questions[0] == results["question"] else []
+            leading = each_question(results)[0]["question"]
+            blocks += [_titled(first, leading)] if questions[0] == leading else []
         elif len(questions) == len(each_question(results)):
             blocks.append(first)
         else:

@@ -1,6 +1,6 @@
 """The titles, columns and captions of the tables about scales, numbers, choices, rubrics and graded preferences."""
 
-from analysis.report.catalogue import CASES, COMPARISON, CONDITION, P_CASE, RATER, N
+from analysis.report.catalogue import CASES, COMPARISON, CONDITION, FLOW, P_CASE, RATER, N
 from analysis.report.document import Column, Table
 
 QUESTION, ANSWER = Column("question", "Question"), Column("answer", "Answer")
@@ -120,3 +120,4 @@ CONSISTENCY = Table(
     [QUESTION, RATER, Column("same", "Same", "whole"), N, Column("share", "Share", "percent", "ci")],
     [],
 )
+ANSWER_FLOW = Table("judgment_flow", "Answers", FLOW, [], "Of the questions that are required and always shown.")

@@ -14,8 +14,9 @@ WITHOUT_CASES = {"case_flow", "judgment_flow", "conditions", "style_effects"}
 
 
 def each_question(results: Row) -> list[Row]:
-    """The results hold the primary question's tables at their top level."""
-    return [results, *results["other_questions"]]
+    """Those about pairs. The results hold the primary question's tables at their top level."""
+    rated = {row["question"] for row in results["rated_questions"]}
+    return [part for part in (results, *results["other_questions"]) if part["question"] not in rated]
 
 
 def planned_rows(part: Row) -> list[Row]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from analysis.plan import ALL
+from analysis.ratings.table import MISSING
 from analysis.record import Record
 from analysis.stats.tallies import grouped, tally
 from analysis.stats.votes import Row, Votes
@@ -19,6 +20,18 @@ def time_per_judgment(votes: Votes) -> list[Row]:
         totals = {"minutes": seconds.sum() / 60, "quick": np.sum(seconds < QUICK_SECONDS)}
         rows.append({"rater": rater, "n": len(own)} | quartiles | totals)
     return rows
+
+
+def rating_consistency(record: Record) -> list[Row]:
+    """How often a hidden repeat got the same rating: by question, and then by rater over all questions."""
+    given = record.included(record.repeated_ratings)
+    repeats = [each for each in given if each.first not in MISSING and each.second not in MISSING]
+    parts = [(question, ALL, own) for question, own in grouped(repeats, lambda each: each.question)]
+    parts += [("", rater, own) for rater, own in grouped(repeats, lambda each: each.rater)]
+    return [
+        {"question": question, "rater": rater} | tally("same", own, lambda each: each.first == each.second)
+        for question, rater, own in parts
+    ]
 
 
 def consistency(record: Record) -> list[Row]:

@@ -9,20 +9,9 @@ from numpy.typing import NDArray
 
 from analysis.judgments.table import ABSTAIN, LEFT, RIGHT, Coded, Judgments
 from analysis.plan import alphabetical, comparison_name
-from analysis.ratings import Ratings
+from analysis.ratings.table import Ratings, distinct_rows
 from analysis.stats.estimates import CaseSums
 from analysis.stats.votes import groups
-
-
-def distinct_rows(*columns: Coded) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The first row of each distinct combination of the columns' values, and every row's place among those."""
-    key, size = np.zeros(len(columns[0].codes), dtype=np.int64), 1
-    for codes, values in columns:
-        if size * len(values) >= 2**62:  # renumbered, so that the key cannot overflow
-            key, size = np.unique(key, return_inverse=True)[1], len(key)
-        key, size = key * len(values) + codes, size * len(values)
-    _, first, places = np.unique(key, return_index=True, return_inverse=True)
-    return first, places
 
 
 def numbers_of(column: Coded, meaning: Callable[[str], float]) -> NDArray[np.float64]:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from analysis.ratings.table import distinct_rows
 from analysis.stats import coefficients
-from analysis.stats.means import Values, distinct_rows
+from analysis.stats.means import Values
 from analysis.stats.reliability import MAX_PAIRED_RATERS
 from analysis.stats.resampling import percentile_interval, resample_sums, resampling_units, sum_by
 from analysis.stats.votes import Row, interval_fields

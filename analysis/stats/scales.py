@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.plan import alphabetical, comparison_name
-from analysis.questions.base import ABSTAIN, NOT_APPLICABLE
-from analysis.ratings import Ratings
+from analysis.ratings.table import MISSING, Ratings
 from analysis.stats.estimates import CaseSums, matching_interval, two_sided_p
 from analysis.stats.means import Values
 from analysis.stats.votes import Row, interval_fields, share
@@ -47,8 +46,7 @@ def missing_answers(ratings: Ratings) -> dict[str, Row]:
     """For each condition that has a row."""
     codes, names = ratings.text["condition"].compact()
     not_applicable, abstained = (
-        np.bincount(codes[ratings.having("value", [value])], minlength=len(names))
-        for value in (NOT_APPLICABLE.value, ABSTAIN)
+        np.bincount(codes[ratings.having("value", [value])], minlength=len(names)) for value in MISSING
     )
     rows = {name: {"not_applicable": not_applicable[n], "abstained": abstained[n]} for n, name in enumerate(names)}
     return {name: rows[name] for name in alphabetical(rows)}

@@ -16,6 +16,14 @@ HEADER_ROWS = 50  # how far down a header is looked for
 Column = str | tuple[str, ...]
 
 
+class MissingColumns(InputError):
+    """So that a caller who accepts several kinds of table can try the next."""
+
+    def __init__(self, message: str, missing: int) -> None:
+        super().__init__(message)
+        self.missing = missing
+
+
 class Match(NamedTuple):
     column: str
     rank: int
@@ -87,7 +95,8 @@ class Wanted:
             return InputError(f"{name} is empty. It needs the columns {', '.join(self.required or self.optional)}.")
         missing = self.missing(best) or self.optional
         found = ", ".join(re.sub(r"\s+", " ", cell)[:30] for cell in best[:12]) + (", ..." if best[12:] else "")
-        return InputError(f"{name} has no column {', '.join(map(repr, missing))}. Its header seems to be: {found}.")
+        message = f"{name} has no column {', '.join(map(repr, missing))}. Its header seems to be: {found}."
+        return MissingColumns(message, len(missing))
 
 
 @dataclass(frozen=True)

@@ -49,9 +49,9 @@ def run(args: argparse.Namespace) -> None:
     if args.out and verdict.records and verdict.analysis:
         from analysis.bundle.folder import staged
         from analysis.bundle.passages_table import PASSAGES, passages_csv
-        from analysis.exports import JUDGMENTS, write_exports
+        from analysis.exports import JUDGMENTS, RATINGS, write_exports
 
-        with staged(args.out, verdict.analysis.results, beside=[JUDGMENTS, PASSAGES]) as stage:
+        with staged(args.out, verdict.analysis.results, beside=[JUDGMENTS, RATINGS, PASSAGES]) as stage:
             write_exports(stage, *verdict.analysis)
             (stage / PASSAGES).write_bytes(passages_csv(verdict.records))
 

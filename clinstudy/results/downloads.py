@@ -5,7 +5,7 @@ from typing import IO, Any
 
 from analysis.bundle.passages_table import PASSAGES
 from analysis.errors import InputError
-from analysis.exports import JUDGMENTS
+from analysis.exports import JUDGMENTS, RATINGS
 from clinstudy.core import audit, files
 from clinstudy.core.states import UNSEALED, WrongState, require
 from clinstudy.models import Job, Response, Study
@@ -35,7 +35,7 @@ def download(study: Study, name: str, actor: str, *, names: bool = False) -> IO[
         if job is None or job.state != Job.State.DONE:
             raise WrongState("No export of the present results is ready. Prepare one first.")
         file = files.stream(job.result["key"])
-    elif name in (JUDGMENTS, PASSAGES, BUNDLE):
+    elif name in (JUDGMENTS, RATINGS, PASSAGES, BUNDLE):
         if name == BUNDLE and not bundle_on_request(study):
             raise WrongState("This study's bundle is large. Prepare the whole export, which holds it.")
         names = names and name != BUNDLE

@@ -13,8 +13,7 @@ from analysis.bundle.archive import RESULTS, write_bundle
 from analysis.bundle.folder import staged
 from analysis.bundle.passages_table import PASSAGES
 from analysis.bundle.progress import Progress, silent
-from analysis.exports import JUDGMENTS, export_files, write_exports
-from analysis.judgments.write import judgments_csv
+from analysis.exports import JUDGMENTS, RATINGS, export_files, table_files, write_exports
 from analysis.results import results_json
 from clinstudy.core import audit
 from clinstudy.models import Study
@@ -36,11 +35,11 @@ def export_study(
     """Writes every file or none. With `names`, the tables name the raters; the bundle never does."""
     with scratch_file() as judgment_lines:
         export = _Export(study, judgment_lines, names, progress)
-        with staged(Path(folder), export.results, beside=(JUDGMENTS, PASSAGES, BUNDLE)) as stage:
+        with staged(Path(folder), export.results, beside=(JUDGMENTS, RATINGS, PASSAGES, BUNDLE)) as stage:
             (stage / PASSAGES).write_bytes(export.current.passages_csv(names))
             # Compressing the bundle leaves Python free to write the rest meanwhile.
             with ThreadPoolExecutor(1) as beside, (stage / BUNDLE).open("wb") as target:
-                rest = beside.submit(write_exports, stage, export.table, export.results)
+                rest = beside.submit(write_exports, stage, export.table, export.results, export.ratings)
                 export.bundle_into(target)
             written = [*rest.result(), stage / PASSAGES, stage / BUNDLE]
             audit.record(study, actor, EXPORTED, file="everything", names=names)
@@ -59,10 +58,11 @@ def export_zip(study: Study, target: IO[bytes], actor: str, *, names: bool, prog
             archive.writestr(name, content)
         archive.writestr(PASSAGES, export.current.passages_csv(names))
         written = archive.getinfo(RESULTS).date_time
-        entry = ZipInfo(JUDGMENTS, written)
-        entry.compress_type = ZIP_DEFLATED
-        with archive.open(entry, "w", force_zip64=True) as member:
-            member.writelines(judgments_csv(export.table))
+        for name, pieces in table_files(export.table, export.ratings).items():
+            entry = ZipInfo(name, written)
+            entry.compress_type = ZIP_DEFLATED
+            with archive.open(entry, "w", force_zip64=True) as member:
+                member.writelines(pieces)
         export.bundle_into(bundle)
         # The bundle is already compressed, so it is not compressed again.
         entry = ZipInfo(BUNDLE, written)
@@ -74,15 +74,15 @@ def export_zip(study: Study, target: IO[bytes], actor: str, *, names: bool, prog
 
 
 def write_file(study: Study, name: str, target: IO[bytes], *, names: bool, progress: Progress = silent) -> None:
-    """A file that takes all of a study's records to make: the results, the judgments, the passages or the bundle."""
+    """A file that takes all of a study's records to make: the results, a table of answers, the passages or the bundle."""
     if name == BUNDLE:
         with scratch_file() as judgment_lines:
             _Export(study, judgment_lines, False, progress).bundle_into(target)
         return
     current = LoadedStudy(study, progress=progress)
-    if name == JUDGMENTS:
-        progress("Writing the judgments", 0, 0)
-        target.writelines(current.judgments_csv(names))
+    if name in (JUDGMENTS, RATINGS):
+        progress(f"Writing {name}", 0, 0)
+        target.writelines(current.table_csv(name, names))
     elif name == PASSAGES:
         target.write(current.passages_csv(names))
     else:
@@ -98,7 +98,7 @@ class _Export:
         self.current = LoadedStudy(study, copy_judgments=judgment_lines.write, progress=progress)
         progress(COMPUTING, 0, 0)
         pseudonymous = self.current.analysis().results if names else None
-        self.table, self.results = self.current.analysis(names)
+        self.table, self.results, self.ratings = self.current.analysis(names)
         self.bundled_results = results_json(pseudonymous or self.results).encode()
 
     def bundle_into(self, target: IO[bytes]) -> None:

@@ -9,8 +9,7 @@ from analysis.bundle.archive import RESULTS
 from analysis.bundle.passages_table import passages_csv
 from analysis.bundle.progress import Progress, silent
 from analysis.bundle.tabulate import Analysis, analyze_records, tabulate
-from analysis.exports import export_file, export_names
-from analysis.judgments.write import judgments_csv
+from analysis.exports import export_file, export_names, table_files
 from analysis.traces import Trace
 from clinstudy.core.states import UNSEALED, require
 from clinstudy.models import Study
@@ -43,9 +42,10 @@ class LoadedStudy:
     def analysis(self, names: bool = False) -> Analysis:
         return analyze_records(self.records, self.trace, self._names(names))
 
-    def judgments_csv(self, names: bool = False) -> Iterable[bytes]:
-        table = tabulate(self.records, self._names(names)).judgments
-        return judgments_csv(table)
+    def table_csv(self, name: str, names: bool = False) -> Iterable[bytes]:
+        """judgments.csv or ratings.csv."""
+        tables = tabulate(self.records, self._names(names))
+        return table_files(tables.judgments, tables.ratings)[name]
 
     def passages_csv(self, names: bool = False) -> bytes:
         return passages_csv(self.records, self._names(names))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from analysis.errors import InputError
 from analysis.formatting import format_counts
 from analysis.judgments import from_rows, read_judgments, write_judgments
-from analysis.judgments.build import NO, REWORDED
+from analysis.judgments.columns import NO, REWORDED
 from analysis.results import analyze
 from analysis.tables import name_key
 from tests.analysis.studies import full_study, judged

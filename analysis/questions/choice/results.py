@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from analysis.questions.choice import NONE_OF_THESE, Choice
 from analysis.questions.choice.rubrics import rubric_scores, rubric_tables
-from analysis.questions.numeric import MISSING
+from analysis.questions.ratings_report import RATINGS
 from analysis.questions.results import Given, Rows
 from analysis.ratings import Ratings
-from analysis.report.ratings import RATINGS
+from analysis.ratings.table import MISSING
 from analysis.stats.means import Values
 from analysis.stats.scale_reliability import nominal_inter_rater, nominal_reliability
 from analysis.stats.scales import difference_rows, missing_answers, share_of

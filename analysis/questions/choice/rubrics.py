@@ -6,9 +6,9 @@ import numpy as np
 
 from analysis.plan import alphabetical
 from analysis.questions.choice import MET
-from analysis.questions.numeric import MISSING
 from analysis.questions.results import Given, Rows
 from analysis.ratings import Ratings
+from analysis.ratings.table import MISSING
 from analysis.stats.means import Values
 from analysis.stats.scales import difference_rows, mean_of, mean_rows
 from analysis.stats.votes import Row

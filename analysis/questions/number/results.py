@@ -2,9 +2,9 @@
 
 from analysis.questions.number import Number
 from analysis.questions.numeric import as_given, numeric_tables
+from analysis.questions.ratings_report import RATINGS
 from analysis.questions.results import Given, Rows
 from analysis.ratings import Ratings
-from analysis.report.ratings import RATINGS
 from analysis.stats.means import Values
 from analysis.stats.scales import points_of
 

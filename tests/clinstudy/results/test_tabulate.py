@@ -18,7 +18,8 @@ pytestmark = pytest.mark.django_db
 
 
 def table_of(study):
-    return list(csv.DictReader(io.StringIO(b"".join(LoadedStudy(study).judgments_csv()).decode("utf-8-sig"))))
+    content = b"".join(LoadedStudy(study).table_csv("judgments.csv"))
+    return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
 
 
 def test_the_table_has_the_latest_revision_of_each_scored_pair_once():
