@@ -74,7 +74,7 @@ def export_zip(study: Study, target: IO[bytes], actor: str, *, names: bool, prog
 
 
 def write_file(study: Study, name: str, target: IO[bytes], *, names: bool, progress: Progress = silent) -> None:
-    """A file that takes all of a study's records to make: the results, a table of answers, the passages or the bundle."""
+    """A file that takes all of a study's records to make: the results, a table of answers or the bundle."""
     if name == BUNDLE:
         with scratch_file() as judgment_lines:
             _Export(study, judgment_lines, False, progress).bundle_into(target)
