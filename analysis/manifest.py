@@ -101,7 +101,7 @@ def case_entry(case: Mapping[str, Any], responses: dict[str, ResponseEntry]) -> 
     contents = {"messages": case["messages"], "rubric": case["rubric"]}
     if case.get("sources"):  # so that a case without any has the hash that it had before there were sources
         contents["sources"] = case["sources"]
-    return {
+    entry: CaseEntry = {
         "key": case["key"],
         "sha256": digest(contents),
         "practice": case["practice"],
@@ -111,6 +111,9 @@ def case_entry(case: Mapping[str, Any], responses: dict[str, ResponseEntry]) -> 
             for first, second in combinations(alphabetical(responses), 2)
         },
     }
+    if case.get("attributes"):
+        entry["attributes"] = case["attributes"]
+    return entry
 
 
 def gaps(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, float | None]:

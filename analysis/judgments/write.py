@@ -32,7 +32,9 @@ def columns_csv(columns: dict[str, Coded | NDArray], size: int) -> Iterator[byte
         if isinstance(reasons := columns.get(name), Coded):
             columns = columns | {name: Coded(reasons.codes, list(map(as_reason, reasons.values)))}
     yield csv_bytes(list(columns), [])
-    writers = [_cell_writer(column) for column in columns.values()]
+    writers = [
+        _cell_writer(column, _answer_cell if name == "value" else _text_cell) for name, column in columns.items()
+    ]
     for start in range(0, size, CHUNK_ROWS):
         cells = (write(slice(start, start + CHUNK_ROWS)) for write in writers)
         yield b"\r\n".join(map(b",".join, zip(*cells, strict=True))) + b"\r\n"
@@ -59,10 +61,10 @@ def _columns(table: Judgments) -> dict[str, Coded | NDArray]:
     return columns
 
 
-def _cell_writer(column: Coded | NDArray) -> Callable[[slice], list[bytes]]:
+def _cell_writer(column: Coded | NDArray, text_cell: Callable[[str], bytes]) -> Callable[[slice], list[bytes]]:
     """Spells each distinct value once, where a CSV writer would spell every cell."""
     if isinstance(column, Coded):
-        texts = np.array([_text_cell(value) for value in column.values], dtype=object)
+        texts = np.array([text_cell(value) for value in column.values], dtype=object)
         return lambda rows: texts[column.codes[rows]].tolist()
     spell = lru_cache(maxsize=2**16)(_number_cell)
 
@@ -75,9 +77,12 @@ def _cell_writer(column: Coded | NDArray) -> Callable[[slice], list[bytes]]:
 
 def _text_cell(text: str) -> bytes:
     """Written beside a second cell, because an empty cell alone in its row is quoted."""
-    if re.fullmatch(r"-[0-9]+(\.[0-9]+)?", text):  # A negative rating is no formula, and must stay a number.
-        return text.encode()
     return csv_bytes([text, ""], []).removeprefix(BOM_UTF8).removesuffix(b",\r\n")
+
+
+def _answer_cell(text: str) -> bytes:
+    """A negative rating is no formula, and must stay a number."""
+    return text.encode() if re.fullmatch(r"-[0-9]+(\.[0-9]+)?", text) else _text_cell(text)
 
 
 def _number_cell(number: float) -> bytes:

@@ -57,6 +57,7 @@ def open_ratings(source: Source, notify: Notify) -> Iterator[RatingsFile]:
         lines = found.read(table)
         found.merge_ids(["case"], ["rater"], ["question"], ["condition"], ["criterion"])
         text, numbers = found.finished(len(lines), Rating._fields, columns.file_text)
+        text = {name.lower(): column for name, column in text.items()}  # so that "Case.Theme" is the theme
         seconds = numbers.pop("seconds", np.full(len(lines), np.nan))
         file = RatingsFile(Ratings(text, seconds, numbers), table, lines)
         refuse(seconds < 0, file.where, "seconds", "a time cannot be negative.")

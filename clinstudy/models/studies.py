@@ -70,6 +70,7 @@ class Case(models.Model):
     messages = models.JSONField()  # the conversation that raters see: no role
     rubric = models.JSONField(default=list)
     sources = models.JSONField(default=list)  # long documents, each with a title and a text
+    attributes = models.JSONField(default=dict)  # such as its theme. Results are split by them; raters never see them
     stratum = models.CharField(max_length=40, blank=True)
     dropped = models.TextField(blank=True)  # the reason; empty for a kept case
     practice = models.BooleanField(default=False)

@@ -11,6 +11,7 @@ from analysis.manifest import SourceDocument
 from analysis.tables import (
     TEXTS,
     Notify,
+    Row,
     Source,
     Structured,
     cell_text,
@@ -33,6 +34,8 @@ _KEY = ("case", "prompt_id", "id")
 _PROMPT = ("prompt", "conversation")
 _RUBRIC = ("rubric", "rubrics", "rubric_items")
 _MARKS = ("type", "example_tags")  # where red teaming is marked
+_ATTRIBUTE = "case."
+MAX_ATTRIBUTES, MAX_ATTRIBUTE_LENGTH = 20, 200
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Candidate:
     red_teaming: bool = False
     source: str = field(default="", compare=False)  # file and row, for messages
     sources: list[SourceDocument] = field(default_factory=list)
+    attributes: dict[str, str] = field(default_factory=dict)
 
 
 def read_cases(sources: Iterable[Source], progress: Progress | None = None, notify: Notify = ignore) -> list[Candidate]:
@@ -70,6 +74,7 @@ def merge_repeats(candidates: Iterable[Candidate]) -> list[Candidate]:
         cases[id_key(case.key)] = replace(
             min(earlier, case, key=_position),
             rubric=max(earlier.rubric, case.rubric, key=lambda rubric: (len(rubric), repr(rubric))),
+            attributes=dict(sorted([*earlier.attributes.items(), *case.attributes.items()])),
             red_teaming=earlier.red_teaming or case.red_teaming,
         )
     return sorted(cases.values(), key=_position)
@@ -94,8 +99,8 @@ def _read_file(source: Source, notify: Notify) -> list[Candidate]:
     for row in read_table(
         source,
         [_KEY, _PROMPT],
-        [_RUBRIC, "stratum", documents.COLUMN, *_MARKS],
-        prefixes=[documents.PREFIX],
+        [_RUBRIC, "stratum", "theme", documents.COLUMN, *_MARKS],
+        prefixes=[documents.PREFIX, _ATTRIBUTE],
         verbatim=["prompt", "rubric"],
         lenient=_MARKS,
         limits=TEXTS,
@@ -116,6 +121,7 @@ def _read_file(source: Source, notify: Notify) -> list[Candidate]:
                 messages=parse_prompt(row["prompt"], row.where("prompt")),
                 rubric=list(_criteria(items, row.where("rubric"))),
                 red_teaming="redteam" in name_key(row["type"] + row["example_tags"]),
+                attributes=_attributes(row),
                 source=row.where(),
                 sources=[] if healthbench or professional else documents.sources_in(row),
             )
@@ -127,6 +133,24 @@ def _read_file(source: Source, notify: Notify) -> list[Candidate]:
             notify(notice)
     default = _file_stratum(name, only_consensus_criteria) if healthbench else "rest"
     return [replace(case, stratum=stratum or default) for case, stratum in zip(cases, stated, strict=True)]
+
+
+def _attributes(row: Row) -> dict[str, str]:
+    """From the columns `case.NAME`. The theme may also have a column `theme`, or be among HealthBench's tags."""
+    found = {"theme": row["theme"] or _tagged("theme", row["example_tags"])}
+    for column in row:
+        if column.startswith(_ATTRIBUTE) and row[column]:
+            found[column.removeprefix(_ATTRIBUTE).lower()] = row[column]
+    if len(found) > MAX_ATTRIBUTES or any(len(name + value) > MAX_ATTRIBUTE_LENGTH for name, value in found.items()):
+        limit = f"{MAX_ATTRIBUTES} attributes, such as its theme, of {MAX_ATTRIBUTE_LENGTH} characters each"
+        raise InputError(f"{row.where()}: a case may have at most {limit}.")
+    return {name: value for name, value in found.items() if value}
+
+
+def _tagged(kind: str, tags: str) -> str:
+    """HealthBench writes a tag as `theme:hedging`. `tags` is a list of them, as text."""
+    found = re.search(rf"\b{kind}:([\w -]{{1,100}})", tags)
+    return found[1].strip() if found else ""
 
 
 def _file_stratum(name: str, only_consensus_criteria: bool) -> str:
@@ -152,4 +176,6 @@ def _criteria(items: list[dict[str, Any]], where: str) -> Iterator[dict[str, Any
         points = parse_number(cell_text(fields.get("points")), f"{where}, item {number}")
         if not isinstance(criterion, str) or points is None:
             raise InputError(f"{where}, item {number}: a rubric item needs a criterion and its points.")
-        yield {"criterion": criterion.strip(), "points": int(points) if points.is_integer() else points}
+        line = {"criterion": criterion.strip(), "points": int(points) if points.is_integer() else points}
+        axis = cell_text(fields.get("axis")).strip() or _tagged("axis", cell_text(fields.get("tags")))
+        yield line | {"axis": axis} if axis else line
