@@ -1,4 +1,4 @@
-"""How fast the analysis is: the paper's table, a million judgments, and the bootstrapped ranking beside evalica's.
+"""How fast the analysis is: the paper's table, a million judgments or ratings, and the ranking beside evalica's.
 
 python benchmarks/analyze.py [--evalica PYTHON] [--json]
 
@@ -20,6 +20,8 @@ from statistics import median
 import numpy as np
 
 from analysis.judgments import read_judgments, write_judgments
+from analysis.judgments.table import Coded
+from analysis.judgments.write import columns_csv
 from analysis.plan import DEFAULT_QUESTION
 from analysis.stats import resampling
 from analysis.stats.ranking import ranking
@@ -60,6 +62,27 @@ def write(design: Design, path: Path) -> Path:
     return path
 
 
+def write_ratings(rubric: bool, path: Path) -> None:
+    """A million rows: two raters of 40 on each case's five responses, with ten scales or ten criteria."""
+    random = np.random.default_rng(0)
+    case, seat, condition, line = np.indices((10_000, 2, 5, 10)).reshape(4, -1)
+    rater = (case + 7 * seat) % 40
+    impression = random.normal(size=(10_000, 5))[case, condition] + 0.1 * condition + random.normal(size=len(case))
+
+    def named(noun: str, codes: np.ndarray) -> Coded:
+        return Coded(codes, [f"{noun}{number}" for number in range(codes.max() + 1)])
+
+    columns = {"case": named("case ", case), "rater": named("Rater ", rater), "condition": named("model ", condition)}
+    if rubric:
+        columns |= {"question": named("rubric", 0 * line), "criterion": named("", line), "points": line - 2.0}
+        columns |= {"case.theme": named("theme ", case % 7), "criterion.axis": named("axis ", line % 5)}
+        columns["value"] = Coded((impression > 0).astype(int), ["not met", "met"])
+    else:
+        columns |= {"question": named("scale ", line), "value": np.clip(np.round(impression + 3.5), 1, 5)}
+    with path.open("wb") as file:
+        file.writelines(columns_csv(columns, len(case)))
+
+
 def ranked(path: Path, evalica: str | None, repeats: int) -> dict[str, object]:
     """Both start from parsed columns, and fit the same number of resamples. Ours also models the ties."""
     table, times = read_judgments(path), []
@@ -89,6 +112,10 @@ def main() -> None:
             # Written in another process, because a child's peak memory starts from its parent's.
             with ProcessPoolExecutor(1) as writer:
                 writer.submit(write, Design(cases, 2, 3, correlation=0.3), path).result()
+            figures[name] = command(path)
+        for name, rubric in (("1,000,000 ratings on scales", False), ("1,000,000 ratings on a rubric", True)):
+            with ProcessPoolExecutor(1) as writer:
+                writer.submit(write_ratings, rubric, path).result()
             figures[name] = command(path)
         for name, design in RANKED.items():
             figures[f"ranking, {name}"] = ranked(write(design, path), args.evalica, args.repeats)

@@ -38,7 +38,8 @@ def cases_and_gaps(records: Records) -> Iterator[str]:
         rebuilt[row["case"]][row["condition"]] = response_entry({**entry, **row}, records.manifest["predictors"])
     for case in records.cases:
         listed = sealed[case["key"]]
-        for found in differences(listed, case_entry({**case, "practice": listed["practice"]}, rebuilt[case["key"]])):
+        only_in_manifest = {"practice": listed["practice"], "attributes": listed.get("attributes")}
+        for found in differences(listed, case_entry({**case, **only_in_manifest}, rebuilt[case["key"]])):
             yield f"Case {case['key']!r}: the manifest's {found}."
 
 
