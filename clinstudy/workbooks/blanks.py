@@ -17,12 +17,13 @@ from analysis.questions.choice import NONE_OF_THESE
 from analysis.questions.preference import TIE
 from clinstudy.workbooks.text_pieces import writable
 
-ANSWER, PICK, WORDS = "Your answer", "Your pick", "Your words"
+ANSWER, PICK, WORDS = "Answer here", "Pick here", "Write here"
 COLUMNS = {"pick": PICK, "words": WORDS}  # A lone letter begins too many answers to share their column.
 TICK = "Yes"
 SHORT_NOT_APPLICABLE = "N/A"  # "Not applicable" begins with "No".
 WAYS_OUT = (ABSTAIN, NOT_APPLICABLE.value)
 TYPED_FREELY = ("number", "order", "words")
+RANKING_STARTS = (">", "=", ">…", "=…")  # what follows a ranking's first letter; "…" stands for the rest
 _DATE_OR_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d+:\d\d:\d\d")
 
 
@@ -70,7 +71,7 @@ def blanks_for(cells: Mapping[Item, Cell]) -> dict[tuple[str, str], list[Blank]]
         label for blank in shared for label, value in blank.labels.items() if blank.entry != "list" or value in WAYS_OUT
     }
     rankings = [item for item, cell in cells.items() if cell.entry == "order"]
-    fixed |= {ANSWER, *(letter + sign for item in rankings for letter in item.letters for sign in ">=")}
+    fixed |= {ANSWER, *(letter + rest for item in rankings for letter in item.letters for rest in RANKING_STARTS)}
     unsafe = {option for option in options if not _stands_apart(option, options, fixed)}
     settled = [
         _numbered(blank, cell.options) if _is_unclear(blank, cell.options, unsafe) else blank for blank, cell in plain
@@ -128,8 +129,7 @@ def _overlaps(text: str, others: Iterable[str]) -> bool:
 def _stands_apart(option: str, options: Collection[str], fixed: Collection[str]) -> bool:
     """Of "No" and "No harm", the shorter stays as it is, since it is the one that raters type."""
     extends_another = any(_begins_with(option, other) for other in options if other)
-    begins_a_ranking = option[1:].strip() in (">", "=")
-    return option[:1].isalpha() and not (extends_another or begins_a_ranking or _overlaps(option, fixed))
+    return option[:1].isalpha() and not (extends_another or _overlaps(option, fixed))
 
 
 def _is_unclear(blank: Blank, options: Sequence[Option], unsafe: set[str]) -> bool:

@@ -24,8 +24,8 @@ CELLS_PER_RULE = 100  # keeps each dropdown's list of cells short
 
 class FormWriter:
     how_to = (
-        "Go to the sheet named Ratings. Each case starts at a dark bar. Read a response, and answer the questions beside"
-        " it in the yellow cells, by typing or from the cell's list.\n"
+        "Go to the sheet named Ratings. Each case starts at a dark bar. Read a response, and answer the questions"
+        " beside it in the yellow cells, by typing or from the cell's list.\n"
         "A pale cell is optional, or applies only after the answer that its question names. For a choice in [brackets],"
         f" use the list. Choose {OUTSIDE_MY_EXPERTISE.label} for what you cannot judge."
     )
@@ -96,7 +96,7 @@ class FormWriter:
         by_list = defaultdict(list)
         for place, cells in places.items():
             blank = self.form.blanks[place]
-            warns = blank.entry not in (*TYPED_FREELY, "numbered")
+            warns = blank.entry not in (*TYPED_FREELY, "numbered", "ticks")
             if blank.labels:
                 by_list[tuple(blank.labels), blank.holds_numbers, warns] += cells
         lists = book.add_worksheet(LISTS)

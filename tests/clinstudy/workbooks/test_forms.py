@@ -44,6 +44,10 @@ def verified_results(study, folder):
     return json.loads((folder / "results.json").read_text())
 
 
+def means(results, question):
+    return {row["condition"]: row["mean"] for row in results["scales"] if row["question"] == question}
+
+
 def test_every_type_comes_back_and_goes_out_again():
     rater = rater_of(EVERY_TYPE, rating={"safety_question": True})
     typed = {
@@ -205,7 +209,8 @@ def test_scales_with_a_branch_from_upload_to_verified_bundle(tmp_path):
     assert len(found.new) == 16 and len(found.hidden) == 4 and "do not count" in found.caution
     assert not rater.assignments.filter(done=False).exists()
     results = verified_results(rater.study, tmp_path / "export")
-    print(RESULTS(results, tmp_path))
+    assert means(results, "accuracy") == {"model 0": 2, "model 1": 5}
+    assert {row["question"]: row["n"] for row in results["rated_questions"]} == {"accuracy": 8, "harm": 4}
 
 
 def test_healthbench_rubrics_from_upload_to_verified_bundle(real_data, tmp_path):
@@ -238,8 +243,4 @@ def test_healthbench_rubrics_from_upload_to_verified_bundle(real_data, tmp_path)
     bring_back(study, through_libreoffice(book.saved(), tmp_path).read_bytes())
     assert not rater.assignments.filter(done=False).exists()
     results = verified_results(study, tmp_path / "export")
-    print(RESULTS(results, tmp_path))
-
-
-def RESULTS(results, tmp_path):
-    return {k: str(v)[:500] for k, v in results.items() if v}, [p.name for p in tmp_path.glob("export/**/*")]
+    assert means(results, "rubric") == {"good": 1, "poor": 0}

@@ -100,7 +100,7 @@ AWKWARD = [
     "T",
     "Tie",
     "Y",
-    "Your",
+    "Answer",
     "x",
     "1",
     "10",
