@@ -13,6 +13,7 @@ class Handout(models.Model):
     shown = models.JSONField()  # by position, a hash of the conversation and of each response as displayed
     bases = models.JSONField()  # [position, kind, item, revision] of each answer that was filled in
     columns = models.JSONField(default=list)  # [heading, kind, item, [[label, value], ...]] of each column of answers
+    form = models.JSONField(default=dict)  # in place of `columns`, for a workbook that has a row for each question
     created_at = models.DateTimeField(auto_now_add=True)
 
 
