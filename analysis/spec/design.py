@@ -36,11 +36,28 @@ class Steer(Section):
     dose: float = Field(default=0.55, ge=-100, le=100)
 
 
+class Hosted(Section):
+    """A model behind an endpoint that the operator has set up. Only the sampling settings that are given are sent."""
+
+    endpoint: Annotated[str, Field(pattern=r"^[A-Za-z0-9_]{1,40}$"), AfterValidator(str.lower)]
+    model: Annotated[Text, Field(min_length=1, max_length=200)]
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    max_tokens: int | None = Field(default=None, ge=1, le=10**6)
+    seed: int | None = Field(default=None, ge=0, lt=2**31)
+    reasoning_effort: Annotated[str, Field(pattern=r"^[a-z]{1,20}$")] | None = None
+
+    @property
+    def sampling(self) -> dict[str, float | int | str]:
+        return self.model_dump(exclude={"endpoint", "model"}, exclude_none=True)
+
+
 class Condition(Section):
     name: Name
     role: Text | None = None  # a system sentence; `aligned` and `adversarial` default to the chapter's
     model: Text = ""  # these two default to the [model] table's
     centers: Text = ""
+    hosted: Hosted | None = None  # it writes the responses, and a local model then only traces them
     steer: Steer | None = None
     best_of: int = Field(default=1, ge=1, le=32)  # keeps the response with the highest dominance
     abstain_below: float = Field(default=0, ge=0)  # with a smaller lead than this, keeps the first response
@@ -52,6 +69,12 @@ class Condition(Section):
         if " vs " in f" {name} ":
             raise ValueError("'vs' is kept for naming comparisons")
         return name
+
+    @model_validator(mode="after")
+    def _can_be_hosted(self) -> Self:
+        if self.hosted and (self.steer or self.best_of > 1):
+            raise ValueError("a hosted model cannot be steered, or selected by its dominance")
+        return self
 
 
 class Cohort(Section):

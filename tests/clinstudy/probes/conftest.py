@@ -84,6 +84,7 @@ def writer(monkeypatch):
     """A chat-completions endpoint on loopback. Set `fault` to the status and body that it should send instead."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Writer) as server:
         server.asked, server.fault = [], None
+        monkeypatch.setattr("generation.endpoints.client.FIRST_PAUSE", 0.001)
         server.handle_error = lambda *_: None  # After one refusal, the client hangs up on its other requests.
         threading.Thread(target=server.serve_forever, args=[0.02]).start()
         settings = {"URL": f"http://127.0.0.1:{server.server_port}/v1/", "MODEL": "scribe", "KEY": "sesame"}
