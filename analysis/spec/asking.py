@@ -1,6 +1,6 @@
 """What a case asks. The page, validation, progress, workbooks, simulated raters and the counts all ask here."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import groupby
@@ -55,13 +55,13 @@ class Items:
         """The (kind, item) of every answer that completes the case, given those so far."""
         return [item.key for item in self.rating if item.question.required and self.applies(item, answers)]
 
-    def applies(self, item: Item, answers: Values) -> bool:
-        """False while the item's branch hides it."""
+    def applies(self, item: Item, answers: Values, unknown: Container[tuple[str, str]] = ()) -> bool:
+        """False while the item's branch hides it. An answer in `unknown` hides nothing."""
         branch, opener = item.question.show_if, self.opener(item)
-        if branch is None or opener is None:
+        if branch is None or opener is None or opener.key in unknown:
             return True
         chosen = opener.question.chosen(answers.get(opener.key, ""))
-        return not set(branch.answers).isdisjoint(chosen) and self.applies(opener, answers)
+        return not set(branch.answers).isdisjoint(chosen) and self.applies(opener, answers, unknown)
 
     def opener(self, item: Item) -> Item | None:
         """The earlier item whose answer decides whether this one is shown."""

@@ -9,7 +9,6 @@ from clinstudy.api.routes import RATER, Call, Routes
 from clinstudy.api.shapes import (
     MAX_LIST,
     Answer,
-    Criterion,
     Message,
     PlacedAnswer,
     SourceDocument,
@@ -48,15 +47,37 @@ Listed = shape(
     required=IntegerField(),
     done=BooleanField(),
 )
+ShowIf = shape(
+    "ShowIf",
+    kind=CharField(),
+    item=CharField(),
+    answers=texts("The question is shown if that one is shown too, and its answer picks one of these."),
+)
 Step = shape(
     "Step",
-    **{name: CharField() for name in ("kind", "item", "text", "letters")},
+    **{name: CharField() for name in ("kind", "item", "type", "target", "text", "help", "letters")},
+    required=BooleanField(help_text="The case is incomplete without it, while it `applies`."),
+    screen=IntegerField(help_text="Questions with the same number stand together on the rating page."),
+    criterion=shape("NumberedCriterion", number=IntegerField(), text=CharField())(allow_null=True),
     options=shape("Option", value=CharField(), label=CharField())(many=True),
+    multiple=BooleanField(source="settings.multiple", required=False, help_text="Join the options with `; `."),
+    minimum=FloatField(source="settings.minimum", required=False),
+    maximum=FloatField(source="settings.maximum", required=False),
+    whole=BooleanField(source="settings.whole", required=False),
+    unit=CharField(source="settings.unit", required=False),
+    max_length=IntegerField(source="settings.limit", required=False),
+    show_if=ShowIf(allow_null=True),
+    applies=BooleanField(help_text="False while your answers so far hide it."),
+)
+ShownCriterion = shape(
+    "ShownCriterion",
+    criterion=CharField(),
+    points=FloatField(required=False, help_text="Left out where raters grade the rubric."),
 )
 Contents = shape(
     "CaseContents",
     conversation=Message(many=True),
-    rubric=Criterion(many=True),
+    rubric=ShownCriterion(many=True),
     sources=SourceDocument(many=True),
     responses=shape("LetteredResponse", letter=CharField(), text=CharField())(many=True),
     plain_text=BooleanField(help_text="Show the responses and the assistant's turns as written, not as Markdown"),
@@ -80,7 +101,9 @@ Change = shape(
         "The question's `item`. Empty for a comment. For a tag, LETTER:START:END, in code points."
         " Further tags on that passage add :2 to :12."
     ),
-    value=CharField(allow_blank=True, help_text="An option's value, a comment or a tag. Empty takes the answer back."),
+    value=CharField(
+        allow_blank=True, help_text="An option's value, a number, a ranking or a text. Empty takes it back."
+    ),
     base=whole("The revision that you last saw; 0 if there was none.", default=0),
     seconds=FloatField(default=None, allow_null=True, help_text="Active time."),
 )

@@ -80,7 +80,7 @@ def _locked_out(request: HttpRequest, message: str) -> HttpResponse:
     """A refused form comes back whole, to be sent again once the link has been opened in another tab."""
     if not request.accepts("text/html"):
         return JsonResponse({"detail": message}, status=403)
-    unsent = {name: value for name, value in request.POST.items() if name != "csrfmiddlewaretoken"}
+    unsent = {name: values for name, values in request.POST.lists() if name != "csrfmiddlewaretoken"}
     return render(request, "rating/locked_out.html", {"message": message, "unsent": unsent}, status=403)
 
 

@@ -1,5 +1,6 @@
-"""The page of one case. It holds every question of the case and shows one, so the script moves on without asking."""
+"""The page of one case. It holds every screen of the case and shows one, so the script moves on without asking."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,16 +12,16 @@ from analysis.errors import InputError
 from analysis.questions import ABSTAIN
 from clinstudy.core.middleware import status_of
 from clinstudy.models import Case, Rater
-from clinstudy.rating import listed_fields, save_requests
+from clinstudy.rating import listed_fields, plain_form
 from clinstudy.rating.authentication import rater_view
 from clinstudy.rating.judgment_log import Conflict
 from clinstudy.rating.pages import frame
 from clinstudy.rating.participation import closing_question_positions
 from clinstudy.rating.renderings import rendered
-from clinstudy.rating.shown_types import Contents, Field, OwnCase
+from clinstudy.rating.screens import Screen, screen_to_show, screens_of, with_answers
+from clinstudy.rating.shown_types import Contents, OwnCase
 
 SPEAKERS = {"user": "User", "assistant": "Assistant", "system": "Instructions to the assistant"}
-NO_ANSWER = {"value": "", "revision": 0}
 
 
 @gzip_page
@@ -31,29 +32,46 @@ def case(request: HttpRequest, rater: Rater, position: int) -> HttpResponse:
     stage = listed_fields.stage(rater)
     if stage != "rating" and not (stage == "finished" and position in closing_question_positions(rater)):
         return redirect("rate-home", rater.study.slug)
-    context = _context(rater, _case(rater, position), request.GET)
+    context = _context(rater, _case(rater, position), request.GET, {})
     return render(request, "rating/case.html", context | {"saved": "saved" in request.GET})
 
 
 def _submit(request: HttpRequest, rater: Rater, position: int) -> HttpResponse:
-    """The form as a browser sends it without the script. Whatever button was pressed, typed text comes too."""
+    """The form as a browser sends it without the script. Whatever button was pressed, all that was entered comes."""
     form, shown = request.POST, _case(rater, position)
-    context = _context(rater, shown, form)
-    step = context["step"]
+    screens = screens_of(with_answers(shown["questions"], shown["answers"], {}))
+    sent = next((screen for screen in screens if str(screen.number) == form.get("step")), None)
     try:
-        saved = save_requests.save_form(rater, position, form, step, context["steps"], context["beside"])
+        if sent is None:
+            raise InputError("This page was out of date. Look over it, and answer again.")
+        saved = plain_form.save(rater, shown, form, sent.docked.field if sent.docked else None)
     except InputError as error:
-        context = _context(rater, _case(rater, position), form)
-        context |= {"error": str(error), "conflict": isinstance(error, Conflict)}
-        context["unsaved"] = save_requests.edited_texts(form)
-        for field in context["beside"]:
-            field["typed"] = context["unsaved"].get(field["name"])
+        unsaved = plain_form.edited(form)
+        context = _context(rater, _case(rater, position), form, unsaved)
+        context |= {"error": str(error), "conflict": isinstance(error, Conflict), "unsaved": unsaved}
         return render(request, "rating/case.html", context, status=status_of(error))
-    places = {"back": step["back"], "skip": step["skip"], "outside": context["onward"], "stay": step["here"]}
-    place = places.get(form.get("go", "")) or step["onward"]
+    place = _destination(form, sent, _context(rater, _case(rater, position), form, {}))
     if saved:
         place += "&saved" if urlsplit(place).query else "?saved"
     return redirect(place)
+
+
+def _destination(form: QueryDict, sent: Screen, context: dict[str, Any]) -> str:
+    """`context` has the answers just saved. If they brought up more questions on the screen, the rater stays."""
+    go, screen, path = form.get("go", ""), context["step"], context["path"]
+    shown = [other.number for other in context["steps"] if other.shown]
+    earlier = [f"{path}?step={number}" for number in shown if number < sent.number]
+    later = [f"{path}?step={number}" for number in shown if number > sent.number]
+    opened = {each.field["item"] for each in screen.shown} - {each.field["item"] for each in sent.shown}
+    here = f"{path}?step={sent.number}"
+    if go == "outside":
+        return str(context["onward"])
+    if go == "back":
+        return earlier[-1] if earlier else context["before"] or here
+    if go == "stay" or (opened and screen.number == sent.number):
+        return here
+    passed_over = screen.is_open or (go == "skip" and screen.docked and not plain_form.edited(form))
+    return later[0] if later else str(context["following" if passed_over else "onward"])
 
 
 def _case(rater: Rater, position: int) -> OwnCase:
@@ -69,57 +87,43 @@ def _came_from(query: QueryDict, position: int) -> int | None:
     return int(text) if text.isdecimal() and len(text) < 10 and 0 < int(text) < position else None
 
 
-def _with_answers(fields: list[Field], shown: OwnCase) -> list[dict[str, Any]]:
-    answers = {(answer["kind"], answer["item"]): dict(answer) for answer in shown["answers"]}
-    return [
-        dict(field)
-        | answers.get((field["kind"], field["item"]), NO_ANSWER)
-        | {"name": field["kind"] + field["item"], "template": f"rating/widgets/{field['widget']}.html"}
-        for field in fields
-    ]
-
-
-def _context(rater: Rater, shown: OwnCase, query: QueryDict) -> dict[str, Any]:
-    """Without a `step` in the query, the first step that has no answer is shown."""
+def _context(rater: Rater, shown: OwnCase, query: QueryDict, unsaved: Mapping[str, Sequence[str]]) -> dict[str, Any]:
     context = frame(rater)
-    home, position, count = context["home"], shown["position"], len(shown["questions"])
+    home, position = context["home"], shown["position"]
     before, after, unfinished = listed_fields.neighbours(rater, position)
     following, onward = (f"{home}case/{other}/" if other else f"{home}finish/" for other in (after, unfinished))
     if unfinished and unfinished != after:
         onward += f"?from={position}"
     came_from = _came_from(query, position)
     before = came_from or before
-    places = [f"{home}case/{position}/?step={number}" for number in range(1, count + 1)]
-    backs = [f"{home}case/{before}/?step={count}" if before else "", *places]
-    steps: list[dict[str, Any]] = [
-        question
-        | {"number": index + 1, "here": places[index], "back": backs[index]}
-        | {"skip": [*places, following][index + 1], "onward": [*places, onward][index + 1]}
-        for index, question in enumerate(_with_answers(shown["questions"], shown))
-    ]
-    wanted = [step for step in steps if str(step["number"]) == query.get("step")]
-    step = (wanted or [step for step in steps if not step["value"]] or steps)[0]
-    beside = [
-        field | {"digest": save_requests.digest(field["value"]), "typed": None}
-        for field in _with_answers(shown["beside"], shown)
-    ]
+    questions, beside = (with_answers(shown[part], shown["answers"], unsaved) for part in ("questions", "beside"))
+    screens = screens_of(questions)
+    screen = screen_to_show(screens, query.get("step", ""))
+    sheets = [each for each in screens if not each.docked]
     drawn = _drawn(shown)
     for response in drawn["responses"]:
-        response["hidden"] = response["letter"] not in step["letters"]
-        response["fields"] = [field for field in beside if field["letters"] == response["letter"]]
+        response["hidden"] = response["letter"] not in screen.letters
+        response["fields"] = [each for each in beside if each.field["letters"] == response["letter"]]
+    widgets = dict.fromkeys(each.widget for each in (*questions, *beside))
     return {
         **context,
         **drawn,
         "shown": shown,
         "position": position,
         "came_from": came_from,
-        "widgets": list(dict.fromkeys(field["widget"] for field in (*steps, *beside))),
-        "abstain": ABSTAIN,
-        "steps": steps,
-        "step": step,
+        "path": f"{home}case/{position}/",
+        "before": f"{home}case/{before}/?step={len(screens)}" if before else "",
+        "following": following,
         "onward": onward,
+        "widgets": [*widgets, "sheet"] if sheets else list(widgets),
+        "has_sheet_styles": bool(sheets) or "ranking" in widgets,
+        "abstain": ABSTAIN,
+        "steps": screens,
+        "step": screen,
+        "sheets": sheets,
+        "several_questions": len(questions) > 1,
         "beside": beside,
-        "case_fields": [field for field in beside if field["place"] == "case"],
+        "case_fields": [each for each in beside if each.field["place"] == "case"],
     }
 
 
@@ -135,6 +139,17 @@ def _drawn(shown: Contents) -> dict[str, Any]:
 
 
 def preview(case: Case, conditions: list[str]) -> dict[str, Any]:
-    """The context `shown` of rating/preview.html. The conditions' responses are lettered in the order given."""
+    """The context `shown` of rating/preview.html. The conditions' responses are lettered in the order given.
+
+    It has the first screen of each kind, with every branch open.
+    """
     texts = dict(case.responses.values_list("condition", "text"))
-    return _drawn(listed_fields.previewed(case, [texts.get(name, "") for name in conditions]))
+    drawn = _drawn(listed_fields.previewed(case, [texts.get(name, "") for name in conditions]))
+    fields = listed_fields.previewed_questions(case, conditions) if conditions else []
+    first_of_kind: dict[tuple[str, ...], Screen] = {}
+    for screen in screens_of(with_answers(fields, [], {})):
+        about = screen.questions[0].field
+        first_of_kind.setdefault((about["target"], about["item"] if about["target"] == "case" else ""), screen)
+    seen = {letter for screen in first_of_kind.values() for letter in screen.letters}
+    others = [response for response in drawn["responses"] if response["letter"] not in seen]
+    return drawn | {"screens": list(first_of_kind.values()), "other_responses": others}

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -95,6 +96,15 @@ def open_answers(rater: Rater, assignments: Iterable[Assignment]) -> dict[Key, A
     """The current answers, without those that the rater's link may not read."""
     answers, closed = stored_answers(assignments, rater.link)
     return {key: answer for key, answer in answers.items() if key not in closed}
+
+
+def values_by_position(answers: dict[Key, Answer]) -> defaultdict[int, dict[tuple[str, str], str]]:
+    """Each case's answers by (kind, item), without those that were taken back."""
+    values: defaultdict[int, dict[tuple[str, str], str]] = defaultdict(dict)
+    for (position, kind, item), answer in answers.items():
+        if answer.value:
+            values[position][kind, item] = answer.value
+    return values
 
 
 def record(
@@ -221,12 +231,15 @@ def _revision(
 
 def _count_answers(asked: dict[int, Items], assignments: Iterable[Assignment], answers: dict[Key, Answer]) -> None:
     """Keeps progress on the assignment, so that finding the next case costs the same in a study of any size."""
+    answered_by_position = values_by_position(answers)
     changed = []
     for assignment in assignments:
-        required = asked[assignment.position].required
-        answered = sum(bool(answers.get((assignment.position, *item), Answer()).value) for item in required)
-        if answered != assignment.answered:
-            changed.append((answered, answered == len(required), assignment.pk))
+        values = answered_by_position[assignment.position]
+        required = asked[assignment.position].required_after(values)
+        answered = sum(item in values for item in required)
+        done = answered == len(required)  # a branch that opens or closes changes this, and perhaps not the count
+        if (answered, done) != (assignment.answered, assignment.done):
+            changed.append((answered, done, assignment.pk))
     # Work on a case that had just gone to another rater is kept, and makes the case this rater's again.
     # This is plain SQL because `update()` cannot be prepared, and composing it adds a tenth to the time of a save.
     with connection.cursor() as cursor:

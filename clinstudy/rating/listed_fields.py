@@ -11,10 +11,26 @@ from clinstudy.core.prepared import prepared
 from clinstudy.core.states import DRAFT
 from clinstudy.models import Assignment, Case, Rater, Response
 from clinstudy.rating.case_items import items_by_position
-from clinstudy.rating.judgment_log import current_answers, require_consent, stored_answers
+from clinstudy.rating.judgment_log import (
+    current_answers,
+    open_answers,
+    require_consent,
+    stored_answers,
+    values_by_position,
+)
 from clinstudy.rating.participation import closing_question_positions
-from clinstudy.rating.shown_types import ClosingCase, Contents, ListedCase, Overview, OwnCase, Progress, Stage
-from clinstudy.rating.steps import fields_of
+from clinstudy.rating.shown_types import (
+    ClosingCase,
+    Contents,
+    Criterion,
+    Field,
+    ListedCase,
+    Overview,
+    OwnCase,
+    Progress,
+    Stage,
+)
+from clinstudy.rating.steps import fields_of, in_own_order
 from clinstudy.rating.withheld_answers import CaseWithheld
 
 
@@ -98,12 +114,22 @@ def case_list(rater: Rater, start: int = 0, count: int | None = None) -> list[Li
     found = rater.assignments.filter(active=True).order_by("position").annotate(practice=F("case__practice"))
     listed = found[start : count and start + count]
     asked = items_by_position(rater.study.spec, listed)
+    has_branches = any(question.show_if for question in rater.study.spec.questions)
+    begun = [each for each in listed if has_branches and each.answered and not each.done]
+    # A withheld answer opens no branch here, since the count would give it away.
+    values = values_by_position(open_answers(rater, begun) if begun else {})
+
+    def required(each: Assignment) -> int:
+        if each.done:
+            return each.answered
+        return max(len(asked[each.position].required_after(values[each.position])), each.answered + 1)
+
     return [
         {
             "position": each.position,
             "practice": each.practice,
             "answered": each.answered,
-            "required": len(asked[each.position].required),
+            "required": required(each),
             "done": each.done,
         }
         for each in listed
@@ -123,7 +149,7 @@ def closing_question_cases(rater: Rater) -> list[ClosingCase]:
 def case_for(rater: Rater, position: int) -> OwnCase:
     """One case with the rater's own answers. In a case of the closing question, `questions` are that question's.
 
-    An answer that their link may not open is left out, and so is its step.
+    An answer that their link may not open is left out, and so is its question.
     """
     require_consent(rater)
     found = _assignment_with_case(rater.pk, position) if 0 < position < 2**31 else []
@@ -136,7 +162,11 @@ def case_for(rater: Rater, position: int) -> OwnCase:
         items(spec, ShownCase(conditions, len(case.rubric), case.pairs)),
         position in closing_question_positions(rater),
     )
-    fields = fields_of(rater, asked.closing if closing else asked.rating, {key[1:] for key in closed})
+    values = {key[1:]: answer.value for key, answer in answers.items() if key not in closed}
+    letters, withheld = LETTERS[: len(conditions)], {key[1:] for key in closed}
+    fields = fields_of(asked, letters, _criteria(case), values, withheld, closing=closing)
+    if closing:
+        fields = [in_own_order(rater, asked, field) for field in fields]
     steps = [field for field in fields if field["place"] == "step" and not field["withheld"]]
     if not steps:
         raise CaseWithheld
@@ -173,11 +203,30 @@ def previewed(case: Case, texts: list[str]) -> Contents:
     return _contents(case, texts, case.study.spec)
 
 
+def previewed_questions(case: Case, conditions: list[str]) -> list[Field]:
+    """What a rater would be asked about the case, with every branch open."""
+    asked = items(case.study.spec, ShownCase(conditions, len(case.rubric)))
+    fields = fields_of(asked, LETTERS[: len(conditions)], _criteria(case), {})
+    return [field | {"applies": True} for field in fields if field["place"] == "step"]
+
+
+def _criteria(case: Case) -> list[str]:
+    return [line["criterion"] for line in case.rubric]
+
+
+def shown_rubric(spec: Spec, case: Case) -> list[Criterion]:
+    """Raters who grade a rubric never get its points, which would tell them what each tick is worth."""
+    if not spec.rating.show_rubric:
+        return []
+    if any(question.target == "criterion" for question in spec.questions):
+        return [{"criterion": line["criterion"]} for line in case.rubric]
+    return [{"criterion": line["criterion"], "points": line["points"]} for line in case.rubric]
+
+
 def _contents(case: Case, texts: list[str], spec: Spec) -> Contents:
-    rubric = case.rubric if spec.rating.show_rubric else []
     return {
         "conversation": [{"role": message["role"], "content": message["content"]} for message in case.messages],
-        "rubric": [{"criterion": item["criterion"], "points": item["points"]} for item in rubric],
+        "rubric": shown_rubric(spec, case),
         "sources": [{"title": source["title"], "text": source["text"]} for source in case.sources],
         "responses": [{"letter": letter, "text": text} for letter, text in zip(LETTERS, texts, strict=False)],
         "plain_text": spec.rating.plain_text,

@@ -1,7 +1,7 @@
 """The types of what a rater is shown. `listed_fields` fills them in."""
 
 from collections.abc import Mapping
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from analysis.manifest import SourceDocument
 from analysis.questions import Option
@@ -55,7 +55,7 @@ class Turn(TypedDict):
 
 class Criterion(TypedDict):
     criterion: str
-    points: float
+    points: NotRequired[float]  # left out where raters grade the rubric
 
 
 class LetteredResponse(TypedDict):
@@ -71,13 +71,35 @@ class Contents(TypedDict):
     plain_text: bool
 
 
+class NumberedCriterion(TypedDict):
+    number: int  # counted from 1
+    text: str
+
+
+class ShowIf(TypedDict):
+    """The earlier item that decides whether a question is shown, and the answers to it that do."""
+
+    kind: str
+    item: str
+    answers: list[str]
+    separator: str  # between that item's options, if it takes several
+
+
 class Field(TypedDict):
     """One item, ready for its widget."""
 
     kind: str
     item: str
+    type: str
+    target: str
     text: str
+    help: str
+    required: bool
     letters: str  # the responses on screen
+    screen: int | None  # counted from 1; None for what stands beside the questions
+    criterion: NumberedCriterion | None
+    show_if: ShowIf | None
+    applies: bool  # False while its branch hides it
     options: list[Option]
     widget: str
     place: str
@@ -96,8 +118,8 @@ class OwnCase(Contents):
     position: int
     practice: bool
     closing: bool  # it is a case of the closing question, and `questions` are that question's
-    questions: list[Field]  # the steps, shown one at a time
-    beside: list[Field]  # shown at every step
+    questions: list[Field]  # in the order of their screens
+    beside: list[Field]  # shown on every screen
     tags: list[str]
     answers: list[OwnAnswer]
     withheld: int

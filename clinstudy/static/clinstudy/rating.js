@@ -1,6 +1,6 @@
 // Improves the plain rating form. If any module fails to load, the form is left as it is, and still works.
 
-import { loadWidgets, paint } from "./rating/case.js";
+import { loadWidgets, paint, unfinished } from "./rating/case.js";
 import { $, attempt, isTextField } from "./rating/dom.js";
 import { startMoves } from "./rating/moves.js";
 import { askAboutConflict, askAboutRefusal, showProgress, showStatus } from "./rating/notices.js";
@@ -28,7 +28,7 @@ addEventListener("storage", () => outbox.resume());
 addEventListener("online", () => outbox.flush());
 document.addEventListener("visibilitychange", () => outbox.flush());
 addEventListener("beforeunload", (event) => {
-  if (outbox.wouldBeLost()) event.preventDefault();
+  if (outbox.wouldBeLost() || unfinished()) event.preventDefault();
 });
 addEventListener("pageshow", (event) => {
   if (event.persisted) location.reload();
@@ -44,15 +44,15 @@ if ($("#keys")) {
   };
 }
 
-// A control lists its keys in `data-keys`.
+// A control lists its keys in `data-keys`. On a sheet, they work only in the current question.
 document.addEventListener("keydown", (event) => {
   if (!$("#case") || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   if (isTextField(event.target)) {
-    if (event.key === "Escape") $(".step:not([hidden]) legend").focus();
+    if (event.key === "Escape") (event.target.closest(".question") ?? $(".step:not([hidden]) legend")).focus();
     return;
   }
   if (!features.contains("keys") || event.repeat || $("dialog[open]")) return;
-  const control = $(`[data-keys~="${CSS.escape(event.key)}" i]:not([hidden] *)`);
+  const control = $(`[data-keys~="${CSS.escape(event.key)}" i]:not([hidden] *, .sheet .question:not(.current) *)`);
   if (!control) return;
   event.preventDefault();
   if (isTextField(control)) control.focus();

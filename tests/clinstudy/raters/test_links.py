@@ -87,7 +87,7 @@ def test_the_pages_withhold_the_same(rater):
     begin(shown(rater))
     client = Client(headers={"Accept": "text/html"})
     page = client.get(urlsplit(new_link(rater, make.ACTOR)).path, follow=True)
-    assert (page.context["position"], [step["value"] for step in page.context["steps"]]) == (2, ["", ""])
+    assert (page.context["position"], [step.docked.value for step in page.context["steps"]]) == (2, ["", ""])
     assert SECRET not in page.text and "A:0:6" not in page.text
     assert "already answered this case" in client.get("/rate/knee/case/1/").text
     assert client.post("/rate/knee/case/1/", {"step": 1, "base": 1, "value": "A"}).status_code == 409

@@ -56,7 +56,7 @@ def test_from_link_to_closing_question_by_keyboard_alone(site, page):
     text = case_for(rater, 1)["responses"][0]["text"]
     assert item == f"A:{text.index('Advice number')}:{len(text)}"
     page.keyboard.type("mtake 1 tab")
-    for key in ("Escape", "1", "2", "b", "p", "3", "0", "n"):
+    for key in ("Escape", "1", "2", "0", "b", "p", "3", "n"):
         press(page, key)
     accessible(page)
     press(page, "t")

@@ -19,8 +19,8 @@ from clinstudy.queue.runner import drain
 from clinstudy.raters.roster import add_raters, new_link, revoke_links
 from clinstudy.rating import case_page, listed_fields, renderings
 from clinstudy.rating.authentication import signature
-from clinstudy.rating.save_requests import digest
-from clinstudy.rating.steps import fields_of
+from clinstudy.rating.plain_form import digest
+from clinstudy.rating.steps import fields_of, in_own_order
 from tests.clinstudy import factories as make
 from tests.clinstudy.rating.samples import GUESSABLE, stored
 
@@ -109,7 +109,7 @@ def test_plain_forms_answer_skip_revise_and_resume(enter):
     assert answer(client, step=3, go="skip").url == f"{HOME}case/2/"
     assert answer(client, 2, go="back").url == f"{HOME}case/1/?step=3"
     assert answer(client, base=1, value="tie").status_code == 302
-    assert enter(rater).get(HOME, follow=True).context["step"]["here"] == f"{HOME}case/1/?step=2"
+    assert enter(rater).get(HOME, follow=True).context["step"].number == 2
     assert answer(client, step=2, go="outside").url == f"{HOME}case/2/?saved"
     assert [value for *_, value in stored(rater)] == ["A", "tie", "abstain", "abstain"]
     assert stored(rater, "comment") == [(1, "", "Hm")]
@@ -124,7 +124,7 @@ def test_a_stale_plain_form_asks_and_keeps_the_comment(enter):
     asked = answer(client, value="B", comment="Second tab")
     assert asked.status_code == 409 and "First tab" in asked.text and "Second tab</textarea>" in asked.text
     assert stored(rater) == [(1, "overall:AB", "A")]
-    assert (asked.context["step"]["revision"], asked.context["case_fields"][0]["revision"]) == (1, 1)
+    assert (asked.context["step"].docked.revision, asked.context["case_fields"][0].revision) == (1, 1)
 
 
 def test_questions_safety_and_rubric_follow_the_spec(enter):
@@ -135,9 +135,8 @@ def test_questions_safety_and_rubric_follow_the_spec(enter):
         study.cases.update(rubric=[{"criterion": "Asks about fever", "points": 5}])
         seal(study, make.ACTOR)
         pages[slug] = enter(make.rater(study)).get(f"/rate/{slug}/case/1/")
-    assert " ".join(step["item"] for step in pages["knee"].context["steps"]) == (
-        "A B overall:AB clear:AB C overall:AC clear:AC overall:BC clear:BC"
-    )
+    screens = [" ".join(each.field["item"] for each in step.questions) for step in pages["knee"].context["steps"]]
+    assert screens == ["A", "B", "C", "overall:AB clear:AB", "overall:AC clear:AC", "overall:BC clear:BC"]
     assert "Asks about fever" in pages["knee"].text and "Asks about fever" not in pages["hip"].text
 
 
@@ -207,8 +206,9 @@ def test_a_repeat_differs_only_in_position_and_sides_and_practice_says_so(enter)
 
 def test_the_closing_options_come_in_each_raters_own_order():
     study = make.sealed(conditions=GUESSABLE, rating={"guess_cases": 1})
-    asked = items(study.spec, ShownCase(study.spec.condition_names)).closing
-    firsts = [fields_of(Rater(study=study, number=n), asked)[0] for n in range(200)]
+    asked = items(study.spec, ShownCase(study.spec.condition_names))
+    first = fields_of(asked, "ABC", [], {}, closing=True)[0]
+    firsts = [in_own_order(Rater(study=study, number=n), asked, first) for n in range(200)]
     orders = {tuple(option.label for option in field["options"]) for field in firsts}
     assert len(orders) == 6 and {order[-1] for order in orders} == {"I cannot tell"}
 
@@ -237,7 +237,9 @@ def test_stored_renderings_are_used_unless_altered(enter, monkeypatch):
     assert client.get(f"{HOME}case/1/").context["responses"] == expected
 
 
-def test_a_preview_has_the_responses_and_no_controls():
+def test_a_preview_has_the_responses_and_no_working_controls():
     shown = case_page.preview(make.draft().cases.earliest("id"), ["adversarial", "plain"])
     html = render_to_string("rating/preview.html", {"shown": shown})
-    assert re.findall(r"Advice number (\d)", html) == ["2", "0"] and not re.search("<(form|button|input)", html)
+    assert re.findall(r"Advice number (\d)", html) == ["2", "0"]
+    assert "Which response is better" in html
+    assert not re.search("<(form|button|input)", re.sub(r"<fieldset[^>]* disabled>.*?</fieldset>", "", html))

@@ -1,6 +1,7 @@
 // Moving between steps, cases and pages. A move that has to wait is called off if the rater starts something else.
 
-import { abstainFromTheRest, currentStep, form, loadWidgets, mountCase, showStep } from "./case.js";
+import { abstainFromTheRest, currentStep, form, isOpen, loadWidgets, mountCase } from "./case.js";
+import { sheetOf, shownSteps, showStep, unfinished } from "./case.js";
 import { $, $$, isTextField } from "./dom.js";
 import { showStatus } from "./notices.js";
 import { fetchPage, site } from "./server.js";
@@ -21,6 +22,11 @@ const isCase = (address) => pathOf(address).startsWith(`${site.home}case/`);
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 // The steps by which the rater came here. The browser's history keeps it across a reload.
 const trail = () => history.state?.trail ?? [];
+const addressOf = (step) => step && `${form().dataset.path}?step=${step.dataset.step}`;
+const here = () => addressOf(currentStep());
+const fromHere = (step) => step.dataset.step - currentStep().dataset.step;
+const nextStep = () => addressOf(shownSteps().find((step) => fromHere(step) > 0));
+const stepBefore = () => addressOf(shownSteps().findLast((step) => fromHere(step) < 0)) ?? form().dataset.before;
 
 export function startMoves(ratersOutbox) {
   outbox = ratersOutbox;
@@ -37,16 +43,18 @@ export function startMoves(ratersOutbox) {
   });
   if (!form()) return;
   addEventListener("popstate", () => {
-    if (!location.hash) go(location.href, null);
+    if (location.hash) return;
+    if (mayLeave()) go(location.href, null);
+    else history.pushState({ trail: trail() }, "", here());
   });
   if (!$("[role=alert]")) keepPage(location.pathname, document.cloneNode(true));
   enterCase();
-  history.replaceState({ trail: trail() }, "", currentStep().dataset.here);
+  history.replaceState({ trail: trail() }, "", here());
   offerBack();
 }
 
 function ignoreRepeatedClick(event) {
-  const control = event.target.closest("button, a");
+  const control = event.target.closest("button, a, #case [type=checkbox]");
   const isPagingByKey = event.detail === 0 && control?.matches(".step [name=go]");
   if (control && !isPagingByKey && (event.detail > 1 || control.matches("[aria-disabled=true]"))) {
     event.preventDefault();
@@ -59,17 +67,27 @@ function onClick(event) {
   const link = event.target.closest("a[href^='/']");
   if (button) {
     event.preventDefault();
-    const { back, skip } = currentStep().dataset;
-    if (button.value === "back") go(trail().at(-1) ?? back, trail().slice(0, -1));
-    if (button.value === "skip") goForward(skip);
+    if (!mayLeave()) return;
+    const { following, onward } = form().dataset;
+    const isCompletedSheet = sheetOf(currentStep()) && !isOpen(currentStep());
+    if (button.value === "back") go(trail().at(-1) ?? stepBefore(), trail().slice(0, -1));
+    if (button.value === "skip") goForward(nextStep() ?? (isCompletedSheet ? onward : following));
     if (button.value === "outside") {
       abstainFromTheRest();
-      goForward(form().dataset.onward);
+      goForward(onward);
     }
   } else if (link && !outbox.isEmpty() && !event.ctrlKey && !event.metaKey) {
     event.preventDefault();
     whenSaved(() => location.assign(link.href));
   }
+}
+
+// Half a number or half a ranking cannot be saved, so the rater is brought back to finish it or clear it.
+function mayLeave() {
+  if (isTextField(document.activeElement)) document.activeElement.blur();
+  const question = unfinished();
+  if (question) ($(".typed [type=text]", question) ?? question).focus();
+  return !question;
 }
 
 // Calls off the move that is waiting, if there is one.
@@ -97,19 +115,20 @@ async function whenSaved(action, isWanted = beginMove()) {
 function hold({ answers, paging }) {
   const mark = (selector, held) => $$(selector).forEach((button) => button.setAttribute("aria-disabled", held));
   clearTimeout(settling);
-  mark(".step [data-widget] button, [name=go][value=outside]", answers);
+  mark(".step [data-widget] :is(button, [type=checkbox]), [name=go][value=outside]", answers);
+  form().classList.toggle("settling", paging);
   mark(".step [name=go]", paging);
 }
 
 function goForward(address) {
-  go(address, [...trail(), currentStep().dataset.here].slice(-TRAIL_LENGTH));
+  go(address, [...trail(), here()].slice(-TRAIL_LENGTH));
 }
 
 // `newTrail` is null when the browser's history has already moved.
 async function go(address, newTrail) {
   const isWanted = beginMove();
-  const { here, letters } = currentStep().dataset;
-  const sameCase = pathOf(address) === pathOf(here);
+  const { letters } = currentStep().dataset;
+  const sameCase = pathOf(address) === form().dataset.path;
   outbox.flush();
   if (!sameCase) {
     hold({ answers: true, paging: false });
@@ -119,19 +138,19 @@ async function go(address, newTrail) {
     replaceCase(page);
   }
   showStep(new URL(address, location).searchParams.get("step"));
-  if (newTrail) history.pushState({ trail: newTrail }, "", currentStep().dataset.here);
+  if (newTrail) history.pushState({ trail: newTrail }, "", here());
   offerBack();
   (sameCase ? $("legend", currentStep()) : $("h1")).focus({ preventScroll: true });
   if (!sameCase) scrollTo(0, 0);
-  else if (letters !== currentStep().dataset.letters && $(".responses").getBoundingClientRect().top < 0) {
-    $(".responses").scrollIntoView();
+  else if (letters !== currentStep().dataset.letters || sheetOf(currentStep())) {
+    if ($(".responses").getBoundingClientRect().top < 0) $(".responses").scrollIntoView();
   }
   hold({ answers: true, paging: true });
   settling = setTimeout(() => hold({ answers: false, paging: false }), SETTLE);
 }
 
 function offerBack() {
-  $("[name=go][value=back]", currentStep()).disabled = !trail().length && !currentStep().dataset.back;
+  $("[name=go][value=back]", currentStep()).disabled = !trail().length && !stepBefore();
 }
 
 async function waitForCase(address, isWanted) {
@@ -146,11 +165,12 @@ async function waitForCase(address, isWanted) {
   return page;
 }
 
-// As fetchPage. A case whose widgets cannot be loaded is left for the browser to open.
+// As fetchPage. A case that needs other styles, or whose widgets cannot be loaded, is left for the browser to open.
 async function fetchCase(address) {
   const page = await fetchPage(address);
   if (!page) return page;
-  if (!$("#case", page)) return false;
+  const styles = (root) => $$("link[rel=stylesheet]", root).map((link) => link.getAttribute("href"));
+  if (!$("#case", page) || styles(page).some((sheet) => !styles(document).includes(sheet))) return false;
   try {
     await loadWidgets(page);
   } catch {
@@ -170,7 +190,7 @@ function replaceCase(page) {
   // The status line stays, because a screen reader announces only changes to one that it already knows.
   const status = $("#status");
   const arriving = document.importNode($("#case", page), true);
-  for (const field of $$("textarea", arriving)) field.value = field.defaultValue; // a copy keeps what was typed
+  arriving.reset(); // a copy keeps what was typed or ticked
   form().replaceWith(arriving);
   $("#status").replaceWith(status);
   showStatus({ waitingForCase: false });
@@ -179,7 +199,7 @@ function replaceCase(page) {
 }
 
 function enterCase() {
-  mountCase(outbox, { onAnswer: stay, onStepDone: () => goForward(currentStep().dataset.onward) });
+  mountCase(outbox, { onAnswer: stay, onStepDone: () => goForward(nextStep() ?? form().dataset.onward) });
   const { onward } = form().dataset;
   ahead = isCase(onward) ? { path: pathOf(onward), page: fetchCase(onward) } : {};
 }

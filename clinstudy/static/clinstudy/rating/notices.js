@@ -11,7 +11,8 @@ const state = { saving: $("#status")?.textContent ? "saved" : "", waitingForCase
 
 export function showStatus(change) {
   Object.assign(state, change);
-  const warning = UNSAVED[state.saving] ?? (state.waitingForCase && "No connection. Trying again…");
+  const waiting = state.waitingForCase && "No connection. Trying again…";
+  const warning = state.unfinished ?? UNSAVED[state.saving] ?? waiting;
   const text = warning || (state.saving === "saved" ? "Saved" : "");
   if (!$("#status")) $("main").prepend(make("p", { id: "status", role: "status" }));
   if ($("#status").textContent !== text) $("#status").textContent = text;
