@@ -1,6 +1,6 @@
 """Save-and-next with one client, and judgments a second with eight, beside Potato and Label Studio.
 
-python -m benchmarks.rating [--potato VENV] [--label-studio VENV] [--cases 41 5000] [--json]
+python -m benchmarks.rating [--potato VENV] [--label-studio VENV] [--cases 41 5000] [--scales 12] [--json]
 
 Each VENV is a throwaway environment:
 python -m venv ../potato && ../potato/bin/pip install potato-annotation gunicorn
@@ -8,6 +8,7 @@ python -m venv ../label-studio && ../label-studio/bin/pip install label-studio g
 
 A case is one pair of generated 3,000-character Markdown answers, so every judgment is followed by a new case. The
 time runs from sending the judgment to holding the whole next case; that our page fetches it earlier is not counted.
+With --scales, a case is one answer rated on so many scales, and the time runs from sending the last of them.
 """
 
 import argparse
@@ -55,6 +56,7 @@ def rate(save_and_next, judgments):
     """The milliseconds of each judgment. Each must have been followed by a case not seen before."""
     times, seen = [], set()
     for _ in range(judgments):
+        getattr(save_and_next, "earlier_answers", list)()
         start = time.perf_counter()
         page = save_and_next()
         times.append(1000 * (time.perf_counter() - start))
@@ -98,11 +100,17 @@ def main():
     parser.add_argument("--label-studio", type=Path, metavar="VENV")
     parser.add_argument("--cases", type=int, nargs="+", default=[41, 5000])
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--scales", type=int, default=0)
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
-    tools, versions = {"clinstudy": (rating_tools.clinstudy, 40, args.rounds)}, {}
+    if args.scales and args.label_studio:
+        parser.error("Label Studio is measured on pairs only.")
+    clinstudy = partial(rating_tools.clinstudy, scales=args.scales)
+    tools, versions = {"clinstudy": (clinstudy, 20 if args.scales else 40, args.rounds)}, {}
+    if args.scales:
+        tools["plain_form"] = partial(clinstudy, plain_form=True), 20, args.rounds
     if args.potato:
-        tools["potato"] = partial(rating_tools.potato, args.potato.absolute()), 20, args.rounds
+        tools["potato"] = partial(rating_tools.potato, args.potato.absolute(), scales=args.scales), 20, args.rounds
         versions["potato"] = version(args.potato, "potato_annotation")
     results = {}
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:

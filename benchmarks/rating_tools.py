@@ -1,6 +1,7 @@
 """The three rating platforms, each started on loopback with the same pairs, and driven as its own page drives it.
 
 Each is a context manager that yields `enter(number)`, which signs a rater in and returns their save-and-next.
+With `scales`, a case is the first answer of its pair alone, rated on that many five-point scales.
 """
 
 import gzip
@@ -21,6 +22,7 @@ from urllib.parse import urlencode, urlsplit
 
 ROOT = Path(__file__).resolve().parents[1]
 CORES = min(os.cpu_count() or 2, 4)
+ANCHORS = ["Very poor", "Poor", "Acceptable", "Good", "Very good"]
 
 
 class Client:
@@ -80,10 +82,10 @@ def output(command, env):
 
 ENROL = """
 import sys
-from clinstudy.startup import start
+from clinstudy.core.startup import start
 start()
-from clinstudy.rating.raters import add_raters, new_link
-from clinstudy.studies.states import find
+from clinstudy.core.states import find
+from clinstudy.raters.roster import add_raters, new_link
 people = [(f"Rater {number + 1}", "") for number in range(int(sys.argv[1]))]
 print(*(new_link(rater, "command line") for rater in add_raters(find("bench"), people, "command line")))
 """
@@ -100,17 +102,25 @@ def wait_for_jobs(database):
 
 
 @contextmanager
-def clinstudy(folder, pairs, raters):
-    """`clinstudy serve` as it comes: SQLite, with every judgment flushed to disk before the reply."""
+def clinstudy(folder, pairs, raters, scales=0, plain_form=False):
+    """`clinstudy serve` as it comes: SQLite, with every judgment flushed to disk before the reply.
+
+    The page's script saves each scale as it is answered. The `plain_form` sends them all at once.
+    """
     env = {name: value for name, value in os.environ.items() if not re.match("CLINSTUDY_|DATABASE_URL|CELERY_", name)}
     env |= {"CLINSTUDY_HOME": str(folder / "home"), "PYTHONPATH": str(ROOT)}
     rows = [
         {"case": pair["id"], "prompt": pair["prompt"], "condition": side, "response": pair[side]}
         for pair in pairs
-        for side in ("first", "second")
+        for side in (["first"] if scales else ["first", "second"])
     ]
     (folder / "responses.jsonl").write_text("\n".join(map(json.dumps, rows)))
     program = [sys.executable, "-m", "clinstudy"]
+    if scales:
+        scale = '[[questions]]\nkey = "axis{0}"\ntype = "scale"\ntext = "How good is it on axis {0}?"\nlabels = {1}\n'
+        questions = "".join(scale.format(number, json.dumps(ANCHORS)) for number in range(scales))
+        (folder / "spec.toml").write_text(f'[[conditions]]\nname = "first"\n{questions}')
+        output([*program, "study", "create", "bench", "--spec", folder / "spec.toml"], env)
     output([*program, "study", "import", "bench", folder / "responses.jsonl"], env)
     output([*program, "study", "seal", "bench", "--yes"], env)
     links = output([sys.executable, "-c", ENROL, str(raters)], env).split()
@@ -122,25 +132,43 @@ def clinstudy(folder, pairs, raters):
         page = client.ask("/rate/bench/", form={"specialty": "Simulated", "experience": "Student", "agree": "on"})
         wait_for_jobs(folder / "home/clinstudy.sqlite3")
 
+        questions = [("scale", f"axis{number}:A", "4") for number in range(scales)] or [("choice", "overall:AB", "A")]
+
+        def place():
+            return re.search(r'data-position="(\d+)" data-onward="(.+?)"', page).groups()
+
+        def save(kind, item, value):
+            change = {"position": place()[0], "kind": kind, "item": item, "value": value, "base": 0}
+            reply = client.ask("/rate/bench/save/", form=change | {"rater": signature, "milliseconds": 9000})
+            assert json.loads(reply)["answer"] == {"value": value, "revision": 1}
+
         def save_and_next():
             nonlocal page
-            position, onward = re.search(r'data-position="(\d+)" data-onward="(.+?)"', page).groups()
-            change = {"position": position, "kind": "choice", "item": "overall:AB", "value": "A", "base": 0}
-            reply = client.ask("/rate/bench/save/", form=change | {"rater": signature, "milliseconds": 9000})
-            assert json.loads(reply)["answer"] == {"value": "A", "revision": 1}
-            page = client.ask(onward)
+            save(*questions[-1])
+            page = client.ask(place()[1])
             return page
 
-        return save_and_next
+        def send_the_form():
+            nonlocal page
+            form = dict(re.findall(r'type="hidden" name="(.+?)" value="(.*?)"', page)) | {"go": "skip"}
+            form |= {f"{kind}({item})": value for kind, item, value in questions}
+            page = client.ask(f"/rate/bench/case/{place()[0]}/", form=form)
+            assert 'role="status">Saved' in page
+            return page
+
+        save_and_next.earlier_answers = lambda: [save(*question) for question in questions[:-1]]
+        return send_the_form if plain_form else save_and_next
 
     with served(lambda port: [*program, "serve", "--port", str(port)], folder, env) as port:
         yield enter
 
 
 @contextmanager
-def potato(venv, folder, pairs, raters):
+def potato(venv, folder, pairs, raters, scales=0):
     """gunicorn with one worker and eight threads, as Potato's own container runs it. It supports no second worker."""
     items = [{"id": pair["id"], "text": pair["prompt"], "answers": [pair["first"], pair["second"]]} for pair in pairs]
+    if scales:
+        items = [{"id": pair["id"], "text": f"{pair['prompt']}\n\n{pair['first']}"} for pair in pairs]
     (folder / "items.jsonl").write_text("\n".join(map(json.dumps, items)))
     scheme = {"annotation_type": "pairwise", "name": "overall", "description": "Which is better?"}
     config = {
@@ -153,6 +181,14 @@ def potato(venv, folder, pairs, raters):
         "secret_key": secrets.token_hex(),
         "annotation_schemes": [scheme | {"items_key": "answers", "allow_tie": True, "randomize_order": True}],
     }
+    chosen = {"overall:selection": "A"}
+    if scales:
+        scale = {"annotation_type": "radio", "labels": [*ANCHORS, "Outside my expertise"], "horizontal": True}
+        config["annotation_schemes"] = [
+            scale | {"name": f"axis{number}", "description": f"How good is it on axis {number}?"}
+            for number in range(scales)
+        ]
+        chosen = {f"axis{number}:Good": "Good" for number in range(scales)}
     (folder / "config.yaml").write_text(json.dumps(config))
 
     def enter(number):
@@ -162,7 +198,7 @@ def potato(venv, folder, pairs, raters):
         def save_and_next():
             nonlocal page
             item = re.search(r'id="instance_id"[^>]*value="(.+?)"', page)[1]
-            answer = {"instance_id": item, "annotations": {"overall:selection": "A"}, "span_annotations": []}
+            answer = {"instance_id": item, "annotations": chosen, "span_annotations": []}
             assert json.loads(client.ask("/updateinstance", data=answer))["status"] == "success"
             # Its own page makes three requests of this. Asking for the next page in the reply is faster.
             page = client.ask("/annotate", data={"action": "next_instance", "instance_id": item})
