@@ -81,7 +81,7 @@ OPTION_DIFFERENCES = Table(
 )
 RELIABILITY = Table(
     "scale_reliability",
-    "Agreement between raters",
+    "Agreement on the ratings",
     [
         QUESTION,
         Column("items", "Items rated twice or more", "whole"),

@@ -1,10 +1,12 @@
 """Means, paired differences and distributions of one question's answers."""
 
+import math
 from collections.abc import Mapping
 from itertools import combinations, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from analysis.plan import alphabetical, comparison_name
 from analysis.ratings.table import MISSING, Ratings
@@ -13,7 +15,8 @@ from analysis.stats.means import Values
 from analysis.stats.votes import Row, interval_fields, share
 
 MAX_POINTS = 15  # a question with more distinct answers is counted in bands
-BANDS = 5
+MAX_BANDS = 6
+FEWEST_CASES = 6  # with fewer, no pattern of signs is rare enough to reject anything
 TOO_FEW = "With fewer than six cases there is no interval."
 ALL_ALIKE = "Where every case gives the same value, there is no interval."
 
@@ -40,6 +43,24 @@ def tested_mean(cases: CaseSums) -> Row:
         return {"cases": 0, "estimate": None, **interval_fields(None), "p_case": None, "note": note}
     p = two_sided_p(cases, 0)
     return {"cases": len(cases), "estimate": cases.estimate, "p_case": p} | _interval(cases, 0, rejected=p <= 0.05)
+
+
+def tested_share_difference(cases: CaseSums) -> Row:
+    """Where the event is rare, most cases differ by nothing, and the test's own interval is too narrow.
+
+    So each side takes the limit of a t interval if that is wider, unless it would take in a zero that was rejected.
+    As in Bonett and Price's interval for paired shares, that one is given two more cases, one in each direction.
+    """
+    row = tested_mean(cases)
+    if len(cases) < FEWEST_CASES:
+        return row
+    padded = np.append(cases.sums, [1, -1])
+    reach = stdtrit(len(cases) - 1, 0.975) * padded.std() / math.sqrt(len(padded))
+    low, high = (cases.estimate if row[end] is None else row[end] for end in ("ci_low", "ci_high"))
+    wide_low, wide_high = max(min(low, padded.mean() - reach), -1), min(max(high, padded.mean() + reach), 1)
+    if row["p_case"] <= 0.05 and wide_low <= 0 <= wide_high:
+        wide_low, wide_high = (low, wide_high) if cases.estimate > 0 else (wide_low, high)
+    return row | interval_fields((wide_low, wide_high)) | {"note": ""}
 
 
 def missing_answers(ratings: Ratings) -> dict[str, Row]:
@@ -69,10 +90,10 @@ def mean_rows(values: Values, ratings: Ratings, threshold: float | None = None) 
 
 
 def difference_rows(values: Values, measure: str = "difference") -> list[Row]:
-    means = values.case_means()
+    means, tested = values.case_means(), tested_share_difference if measure == "share_difference" else tested_mean
     return [
         {"comparison": comparison_name(first, second), "first": first, "second": second, "measure": measure}
-        | tested_mean(means.difference(first, second))
+        | tested(means.difference(first, second))
         for first, second in combinations(alphabetical(filter(None, means.by_condition)), 2)
     ]
 
@@ -90,13 +111,22 @@ def points_of(values: Values) -> list[float]:
     return seen.tolist()
 
 
+def _round_edges(lowest: float, highest: float) -> NDArray[np.float64]:
+    """Of a few equal bands that cover the range, at multiples of 1, 2 or 5 times a power of ten."""
+    least = (highest - lowest) / (MAX_BANDS - 1)
+    power = math.floor(math.log10(least))
+    width = next(step * 10.0**power for step in (1, 2, 5, 10) if step * 10.0**power >= least)
+    edges = np.round(np.arange(math.floor(lowest / width), math.ceil(highest / width) + 1) * width, -power)
+    return np.concatenate([[min(edges[0], lowest)], edges[1:]])
+
+
 def distribution_rows(values: Values, labels: Mapping[float, str]) -> list[Row]:
     """`labels` has every point of the scale, in rising order."""
     points = np.array(list(labels), dtype=float)
     if len(points) <= MAX_POINTS:
         lowest, answers = points, [(f"{point:z.15g}", label) for point, label in labels.items()]
     else:
-        edges = np.linspace(points[0], points[-1], BANDS + 1)
+        edges = _round_edges(points[0], points[-1])
         lowest = edges[:-1]
         answers = [(f"{low:z.6g} to under {high:z.6g}", "") for low, high in pairwise(edges[:-1])]
         answers.append((f"{edges[-2]:z.6g} to {edges[-1]:z.6g}", ""))

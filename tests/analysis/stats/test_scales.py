@@ -138,3 +138,17 @@ def test_any_small_table_gives_a_report_and_row_order_plays_no_part(seed):
         assert row["ci_low"] is None or (row["ci_low"] <= 0 <= row["ci_high"]) == (row["p_case"] > 0.05)
     words = re.sub(r"<(style|svg).*?</\1>|<[^>]*>", " ", export_file("report.html", results).decode(), flags=re.S)
     assert not re.findall(r"(?i)\b(?:pairs?|ties?|prefer\w*|judgments?|None|nan)\b", words)
+
+
+def test_no_unsafe_response_does_not_make_the_difference_certain():
+    (row,) = results_of([(case, "x", name, "acceptable") for case, name in product(range(20), "ab")], Safety())[
+        "differences"
+    ]
+    assert (row["estimate"], row["ci_low"], row["ci_high"]) == pytest.approx((0, -0.135, 0.135), abs=0.001)
+
+
+@pytest.mark.parametrize(("unit", "first"), [(1, "0 to under 20"), (0.01, "0 to under 0.2")])
+def test_many_different_numbers_are_counted_in_round_bands(unit, first):
+    rows = [(case, "x", "a", round(case * unit, 2)) for case in range(3, 81)]
+    bands = results_of(rows, Number(key="q", text="How many?"))["distributions"]
+    assert bands[0]["answer"] == first and [row["count"] for row in bands] == [17, 20, 20, 21]
