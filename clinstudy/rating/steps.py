@@ -58,7 +58,13 @@ def _laid_out(asked: Items, letters: str, closing: bool) -> list[tuple[Item, Scr
             return OPENING if item in opening else CASE, letters
         return PAIR if item.question.target == "pair" else RESPONSE, item.letters
 
-    return [(item, screen_of(item), _field(asked, item, letters)) for item in sorted(listed, key=screen_of)]
+    laid_out = [(item, screen_of(item), _field(asked, item, letters)) for item in sorted(listed, key=screen_of)]
+    # One question stands once above a rubric. Several take turns on each criterion, so each must name itself.
+    if len({item.question.key for item in listed if item.criterion}) == 1:
+        for item, _, field in laid_out:
+            if item.criterion and item.criterion > 1:
+                field["settings"] = {**field["settings"], "continues": True}
+    return laid_out
 
 
 def _openers_of_earlier_screens(asked: Items) -> set[Item]:

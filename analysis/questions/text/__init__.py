@@ -27,8 +27,7 @@ class FreeText(Question):
         return value
 
     def widget(self, item: Item) -> Widget:
-        place = "response" if item.letters else "case"
-        return Widget("text", self.text, self.options(item), place, settings={"limit": MAX_LENGTH})
+        return Widget("writing", self.text, self.options(item), settings={"limit": MAX_LENGTH})
 
     def cell(self, item: Item, several: bool) -> Cell:
         return Cell(self.heading(item))
