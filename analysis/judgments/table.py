@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
@@ -21,6 +21,7 @@ OPTIONAL_TEXT = (
 )  # fmt: skip
 CHOICES = ["left", "right", "tie", "abstain"]
 LEFT, RIGHT, TIE, ABSTAIN = range(4)
+Order = Callable[[Iterable[str]], list[str]]
 
 
 class Coded(NamedTuple):

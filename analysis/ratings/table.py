@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.judgments.table import Coded, coded, natural_order
+from analysis.judgments.table import Coded, Order, coded, natural_order
 from analysis.plan import alphabetical
 
 NOT_APPLICABLE, ABSTAINED = MISSING = ("n/a", "abstain")  # the values that count as missing
@@ -83,7 +83,7 @@ class Ratings:
 
     def in_order(self) -> "Ratings":
         """Cases, raters and conditions are numbered by name, so that results do not depend on the order of rows."""
-        orders = {"case": sorted, "rater": natural_order, "condition": alphabetical}
+        orders: dict[str, Order] = {"case": sorted, "rater": natural_order, "condition": alphabetical}
         return self.with_text(
             **{name: self.text[name].among(by(self.text[name].values)) for name, by in orders.items()}
         )

@@ -6,11 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.judgments.table import ABSTAIN, TIE, Coded, Judgments, natural_order
+from analysis.judgments.table import ABSTAIN, TIE, Coded, Judgments, Order, natural_order
 from analysis.ratings import Ratings
 from analysis.ratings.table import ABSTAINED, NOT_APPLICABLE, distinct_rows
 
-ORDERS = {"case": sorted, "rater": natural_order, "excluded": sorted, "excluded_after": sorted, "simulated": sorted}
+ORDERS: dict[str, Order] = {
+    "case": sorted,
+    "rater": natural_order,
+    "excluded": sorted,
+    "excluded_after": sorted,
+    "simulated": sorted,
+}
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def statistics(given: Given[Choice]) -> Rows:
     options = [*question.names, NONE_OF_THESE.value] if question.multiple else question.names
     chosen = {name: np.array([name in question.chosen(text) for text in texts], bool)[codes] for name in options}
     if question.multiple:
-        answers, categories = [chosen[name].astype(np.int8) for name in question.names], 2
+        answers, categories = [chosen[name].astype(np.intp) for name in question.names], 2
     else:
         answers, categories = [np.array([options.index(text) for text in texts], np.intp)[codes]], len(options)
     agreement = given.named(
