@@ -7,6 +7,7 @@ from typing import Any, NotRequired, TypedDict
 from analysis.canonical import digest, sha256
 from analysis.layouts import Design
 from analysis.method import FIRST_METHOD, Method
+from analysis.origins import Origin
 from analysis.plan import alphabetical
 from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB, comparable
 
@@ -26,6 +27,7 @@ class ResponseEntry(TypedDict):
     model: str
     seed: str
     capped: bool
+    origin: NotRequired[Origin]
     scores: dict[str, float | None]  # by predictor
 
 
@@ -86,7 +88,7 @@ def rank_predictors(names: Iterable[str]) -> list[str]:
 def response_entry(response: Mapping[str, Any], predictors: Sequence[str]) -> ResponseEntry:
     # PostgreSQL gives a large float back as an integer, which canonical JSON refuses.
     scores = {name: float(score) for name, score in response["scores"].items() if score is not None}
-    return {
+    entry: ResponseEntry = {
         "text_sha256": sha256(response["text"]),
         "prompt_sha256": sha256(response["prompt"]),
         "trace_sha256": response["trace_sha256"] or None,
@@ -95,6 +97,9 @@ def response_entry(response: Mapping[str, Any], predictors: Sequence[str]) -> Re
         "capped": response["capped"],
         "scores": {name: scores.get(name) for name in predictors},
     }
+    if response.get("origin"):  # Left out otherwise, as in every manifest of format 1.
+        entry["origin"] = response["origin"]
+    return entry
 
 
 def case_entry(case: Mapping[str, Any], responses: dict[str, ResponseEntry]) -> CaseEntry:

@@ -106,6 +106,8 @@ class Response(models.Model):
     trace_sha256 = models.CharField(max_length=64, blank=True)
     prompt = models.TextField(blank=True)  # as rendered, with the role
     text = models.TextField(blank=True)
+    origin = models.JSONField(default=dict)  # see analysis.origins
+    reasoning = models.TextField(blank=True)  # a hosted model's, which no rater sees and no bundle holds
 
     class Meta:
         unique_together = [("case", "condition")]
