@@ -27,7 +27,7 @@ from clinstudy.core.states import DRAFT, WrongState
 from clinstudy.models import Case, Response
 from clinstudy.rating import listed_fields, shown_types
 from clinstudy.responses import generation, importer
-from clinstudy.studies import drafts
+from clinstudy.studies import drafts, rubrics
 from clinstudy.studies.downloads import OFFICIAL
 
 route = Routes("Cases and responses")
@@ -127,6 +127,12 @@ def upload_cases(call: Call) -> dict[str, int]:
 def fetch_official_cases(call: Call) -> dict[str, int]:
     """Have the server download HealthBench's official files, and screen them"""
     return _screen(call, call.given["names"])
+
+
+@route("POST", STUDY + "cases/rubrics/", ADMIN, takes=CaseFiles, gives=with_notices("RubricsAdded", Count))
+def add_rubrics(call: Call) -> dict[str, int]:
+    """Give the draft's cases their rubrics from files of cases, whose other cases are ignored"""
+    return {"count": rubrics.add_rubrics(call.study, call.given["file"], call.actor, call.notices.append)}
 
 
 @route("POST", STUDY + "cases/drop/", ADMIN, takes=Drop)

@@ -49,7 +49,14 @@ NewTimestamp = shape(
     address=CharField(max_length=500, help_text="The RFC 3161 authority. Only the fingerprint is sent there."),
     root=FileField(required=False, help_text="Its root certificate."),
 )
-Comment = shape("Comment", case=CharField(), rater=IntegerField(), text=CharField(), created_at=DateTimeField())
+Comment = shape(
+    "Comment",
+    case=CharField(),
+    rater=IntegerField(),
+    item=CharField(help_text="The question and the rater's own letter. Empty for a comment on the case."),
+    text=CharField(),
+    created_at=DateTimeField(),
+)
 ExclusionShape = shape(
     "Exclusion",
     case=CharField(source="case.key", allow_null=True),
@@ -139,7 +146,7 @@ def open_or_close_rating(call: Call) -> None:
 
 @route("GET", STUDY + "comments/", ADMIN, gives=Comment, paged=True)
 def list_comments(call: Call) -> Any:
-    """The raters' comments, newest first, without their choices"""
+    """The raters' comments and other written answers, newest first, without their choices"""
     require(call.study, SEALED, UNSEALED)
     return oversight.comments(call.study)
 

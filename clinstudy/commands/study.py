@@ -15,6 +15,7 @@ ACTOR = audit.COMMAND_LINE
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     commands = parser.add_subparsers(required=True, metavar="ACTION")
     commands.add_parser("list", help="Show every study and its state").set_defaults(action=list_studies)
+    commands.add_parser("presets", help="Show the starting points").set_defaults(action=list_presets)
 
     def action(name: str, function: object, summary: str) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=summary, description=summary)
@@ -22,11 +23,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         command.set_defaults(action=function)
         return command
 
-    action("create", create, "Make a draft from a spec").add_argument("--spec", type=Path, required=True)
+    def design_options(command: argparse.ArgumentParser, required: bool) -> None:
+        options = command.add_mutually_exclusive_group(required=required)
+        options.add_argument("--spec", type=Path, help="the new draft's design, as a file")
+        options.add_argument("--preset", help="the new draft's starting point, from `study presets`")
+
+    design_options(action("create", create, "Make a draft from a spec or a starting point"), required=True)
+    for name, function, summary in (
+        ("add-cases", add_cases, "Screen case files, and add their cases"),
+        ("add-rubrics", add_rubrics, "Give the draft's cases their rubrics from case files"),
+    ):
+        action(name, function, summary).add_argument("files", nargs="+", help="paths, or official HealthBench names")
     action("generate", generate, "Generate the missing responses, and retry the failed ones")
     importing = action("import", import_, "Add your own responses, creating the draft if need be")
     importing.add_argument("file", type=Path)
     importing.add_argument("--replace", action="store_true", help="replace cases of the same id with another prompt")
+    importing.add_argument("--adopt", action="store_true", help="take an existing draft's conditions from the file")
+    design_options(importing, required=False)
     dropping = action("drop", drop, "Drop a case from the draft, or exclude it from a sealed study's analysis")
     dropping.add_argument("case")
     dropping.add_argument("--reason", required=True)
@@ -54,12 +67,43 @@ def list_studies(_: argparse.Namespace) -> None:
         print(f"{study.slug:<24}{study.state:<10}{study.fingerprint}".rstrip())
 
 
-def create(args: argparse.Namespace) -> None:
-    from clinstudy.studies.from_files import create_from_file
+def list_presets(_: argparse.Namespace) -> None:
+    from clinstudy.studies.presets import presets
 
-    study = create_from_file(args.slug, args.spec, print_notice)
+    for preset in presets().values():
+        print(f"{preset.key:<12}{preset.name}. {preset.summary}")
+
+
+def _new_draft(args: argparse.Namespace) -> Study:
+    from clinstudy.studies.from_files import create_from_file
+    from clinstudy.studies.presets import from_preset
+
+    return create_from_file(args.slug, args.spec, print_notice) if args.spec else from_preset(args.preset, args.slug)
+
+
+def create(args: argparse.Namespace) -> None:
+    study = _new_draft(args)
     kept = study.cases.filter(dropped="").count()
     print(f"Created the draft {study.slug}: {kept:,} cases kept, {study.cases.count() - kept:,} dropped.")
+
+
+def _case_files(args: argparse.Namespace) -> list[str | Path]:
+    from clinstudy.studies.downloads import OFFICIAL
+
+    return [name if name in OFFICIAL else Path(name) for name in args.files]
+
+
+def add_cases(args: argparse.Namespace) -> None:
+    from clinstudy.studies import drafts
+
+    kept, dropped = drafts.add_cases(find(args.slug), _case_files(args), ACTOR, print_notice)
+    print(f"Cases kept: {kept:,}. Dropped: {dropped:,}.")
+
+
+def add_rubrics(args: argparse.Namespace) -> None:
+    from clinstudy.studies import rubrics
+
+    print(f"Cases given a rubric: {rubrics.add_rubrics(find(args.slug), _case_files(args), ACTOR, print_notice):,}.")
 
 
 def generate(args: argparse.Namespace) -> None:
@@ -79,10 +123,21 @@ def generate(args: argparse.Namespace) -> None:
 
 
 def import_(args: argparse.Namespace) -> None:
+    from analysis.spec import Spec
     from clinstudy.responses.importer import import_new, import_responses
+    from clinstudy.studies import drafts
 
-    if study := Study.objects.filter(slug__iexact=args.slug).first():
-        count = import_responses(study, args.file, ACTOR, replace=args.replace, notify=print_notice)
+    options = {"replace": args.replace, "notify": print_notice}
+    if args.spec or args.preset:
+        study = _new_draft(args)
+        adopt = args.adopt or bool(args.preset) or study.spec.conditions == Spec().conditions
+        try:
+            count = import_responses(study, args.file, ACTOR, adopt=adopt, **options)
+        except BaseException:
+            drafts.delete(study)  # so that the same command works once the file is mended
+            raise
+    elif existing := Study.objects.filter(slug__iexact=args.slug).first():
+        study, count = existing, import_responses(existing, args.file, ACTOR, adopt=args.adopt, **options)
     else:
         study, count = import_new(args.slug, args.file, notify=print_notice)
     print(f"Imported {count:,} responses into {study.slug}. Its conditions: {', '.join(study.spec.condition_names)}.")

@@ -12,6 +12,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 
 from analysis.errors import InputError
+from analysis.layouts import LETTERS
 from analysis.tables import valid_text
 from clinstudy.access.decorators import study_view
 from clinstudy.access.previews import key_hidden, preview_texts
@@ -19,11 +20,12 @@ from clinstudy.access.roles import ADMIN
 from clinstudy.console.pages import TABLES, Paragraphs, counted, paged, refusals_in, sent, show, study_page, tick
 from clinstudy.core.exclusions import excluded_cases, standing
 from clinstudy.core.states import DRAFT, require
-from clinstudy.models import Member
+from clinstudy.models import Member, Response
 from clinstudy.rating.case_page import preview
-from clinstudy.studies import drafts
+from clinstudy.studies import drafts, rubrics
 from clinstudy.studies.downloads import OFFICIAL
 from clinstudy.studies.sources import opening_words
+from clinstudy.studies.spec_edits import asks_about
 
 
 class SeveralFiles(forms.FileInput):
@@ -112,9 +114,18 @@ def add(request: HttpRequest, member: Member) -> HttpResponse:
     files = FilesForm(*sent(request, "files"))
     typed = TypedForm(*sent(request, "typed"))
     clear = ClearForm(*sent(request, "clear"))
+    graded = FilesForm(*sent(request, "rubrics"), auto_id="rubrics_%s")
+    graded.fields["files"].help_text = "HealthBench files, or a spreadsheet with the columns case, prompt and rubric."
+    if graded.is_valid():
+        with refusals_in(graded):
+            count = rubrics.add_rubrics(
+                study, _chosen(request, graded), member.actor, partial(messages.warning, request)
+            )
+            messages.success(request, f"{counted(count, 'rubric')} added.")
+            return redirect("study", study.slug)
     if files.is_valid():
         with refusals_in(files):
-            _add_files(request, member, [*request.FILES.getlist("files"), *files.cleaned_data["official"]])
+            _add_files(request, member, _chosen(request, files))
             return redirect("cases", study.slug)
     if typed.is_valid():
         with refusals_in(typed):
@@ -125,12 +136,17 @@ def add(request: HttpRequest, member: Member) -> HttpResponse:
         drafts.remove_cases(study, member.actor)
         messages.success(request, "All cases were removed.")
         return redirect("cases-add", study.slug)
-    return show(request, member, "add_cases", files=files, typed=typed, clear=clear, any=study.cases.exists())
+    shown = {"files": files, "typed": typed, "clear": clear, "graded": asks_about(study.spec, "criterion") and graded}
+    return show(request, member, "add_cases", any=study.cases.exists(), **shown)
+
+
+def _chosen(request: HttpRequest, form: FilesForm) -> list[Any]:
+    if sources := [*request.FILES.getlist("files"), *form.cleaned_data["official"]]:
+        return sources
+    raise InputError("Choose a file, or tick an official one.")
 
 
 def _add_files(request: HttpRequest, member: Member, sources: list[Any]) -> None:
-    if not sources:
-        raise InputError("Choose a file, or tick an official one.")
     kept, dropped = drafts.add_cases(member.study, sources, member.actor, partial(messages.warning, request))
     if not kept + dropped:
         raise InputError("The study already has every one of these cases.")
@@ -151,9 +167,21 @@ def case(request: HttpRequest, member: Member, number: int) -> HttpResponse:
         "case",
         case=found,
         shown=preview(found, order),
-        key=[] if hidden else list(zip("ABCDEF", order, strict=False)),
+        key=[] if hidden else list(zip(LETTERS, order, strict=False)),
         hidden=hidden,
         exclusion=next(iter(standing(study, case=found)), None),
         following=following and reverse("case", args=[study.slug, following]),
         status_code=200,
     )
+
+
+@study_view()
+def first_preview(request: HttpRequest, member: Member) -> HttpResponse:
+    """The first kept case that has all its responses, or else the first."""
+    study = member.study
+    kept = study.cases.filter(dropped="").order_by("id").values_list("id", flat=True)
+    answered = kept.annotate(ready=Count("responses", filter=Q(responses__state=Response.State.DONE)))
+    if number := answered.filter(ready=len(study.spec.conditions)).first() or kept.first():
+        return redirect("case", study.slug, number)
+    messages.info(request, "The preview shows one of your cases. Upload the responses or add a case first.")
+    return redirect("study", study.slug)

@@ -1,9 +1,10 @@
 """Reading and editing a study's spec."""
 
+from copy import deepcopy
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 from django import forms
-from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
@@ -11,19 +12,22 @@ from analysis.chapters import find_chapter
 from analysis.errors import InputError
 from analysis.plan import describe_plan
 from analysis.sections import limit
-from analysis.spec import MAX_CONDITIONS, Spec, parse_spec, toml_file
-from analysis.spec.design import Model
+from analysis.spec import MAX_CONDITIONS, parse_spec, toml_file
+from analysis.spec.design import Cohort, Model
 from clinstudy.access.decorators import study_view
 from clinstudy.access.roles import ADMIN
-from clinstudy.console import plan_forms, spec_forms
+from clinstudy.console import design_edits, plan_forms, section_forms, spec_forms
+from clinstudy.console.condition_form import ConditionForm
 from clinstudy.console.pages import attachment, refusals_in, sent, show, study_page, tick
-from clinstudy.console.steps import design_problem
+from clinstudy.console.steps import design_problem, generates
 from clinstudy.core.states import DRAFT, require
-from clinstudy.lifecycle.preregistration import origin, rating_in_words
 from clinstudy.lifecycle.seal import provisional_plan
 from clinstudy.models import Member, Study
 from clinstudy.studies import drafts
+from clinstudy.studies.design_words import origin, pairs_in_words, rating_in_words
 from clinstudy.studies.model_names import check_models
+from clinstudy.studies.question_words import question_in_words
+from clinstudy.studies.spec_edits import asks_about, rename_conditions
 
 
 class Rows(NamedTuple):
@@ -43,23 +47,20 @@ class Section(NamedTuple):
 
 
 SECTIONS = {
-    "about": Section("About the study", spec_forms.AboutForm),
+    "about": Section("About the study", section_forms.AboutForm),
     "conditions": Section(
         "Conditions",
-        rows=Rows(spec_forms.ConditionForm, ("conditions",), "condition", MAX_CONDITIONS),
-        lead="Two to six. Each answers every case, and raters compare them in pairs.",
+        rows=Rows(ConditionForm, ("conditions",), "condition", MAX_CONDITIONS),
+        lead=f"One to {MAX_CONDITIONS}. Each is a source of responses, such as a model, and answers every case.",
     ),
-    "model": Section("Model and concept centers", spec_forms.ModelForm),
-    "cohort": Section("Cohort", spec_forms.CohortForm, lead="These rules screen cases as they are added."),
-    "questions": Section(
-        "Questions",
-        rows=Rows(spec_forms.QuestionForm, ("questions",), "question", limit(Spec, "questions", "max_length")),
-    ),
-    "texts": Section("Instructions and consent", spec_forms.TextsForm),
-    "rating": Section("Rating", spec_forms.RatingForm),
+    "model": Section("Model and concept centers", section_forms.ModelForm),
+    "cohort": Section("Cohort", section_forms.CohortForm, lead="These rules screen cases as they are added."),
+    "pairs": Section("Pairs", section_forms.PairsForm, lead="Which pairs of responses a preference is asked about."),
+    "texts": Section("Instructions and consent", section_forms.TextsForm),
+    "rating": Section("Rating", section_forms.RatingForm),
     "probes": Section(
         "Frozen probes",
-        rows=Rows(spec_forms.ProbeForm, ("model", "probes"), "probe", limit(Model, "probes", "max_length")),
+        rows=Rows(section_forms.ProbeForm, ("model", "probes"), "probe", limit(Model, "probes", "max_length")),
         lead="A probe scores each response for one behaviour. Its predictions are sealed beside the others.",
     ),
     "plan": Section(
@@ -84,7 +85,8 @@ def design(request: HttpRequest, member: Member) -> HttpResponse:
         file = form.cleaned_data["file"]
         with refusals_in(form):
             spec = toml_file.read_spec(file.read(toml_file.MAX_BYTES + 1), file.name)
-            return _save(request, member, spec, discard=form.cleaned_data["discard"])
+            design_edits.save(request, member, spec, discard=form.cleaned_data["discard"])
+            return redirect("design", study.slug)
     spec = study.spec
     return show(
         request,
@@ -94,10 +96,26 @@ def design(request: HttpRequest, member: Member) -> HttpResponse:
         problem=design_problem(study) if study.state == DRAFT else "",
         conditions=[(c.name, spec.role_of(c), origin(spec, c)) for c in spec.conditions],
         chapter=find_chapter(spec.cohort.chapter),
-        strata=[words for key, words in spec_forms.STRATA if key in spec.cohort.strata],
+        strata=[words for key, words in section_forms.STRATA if key in spec.cohort.strata],
+        questions=[(question, question_in_words(spec, question)) for question in spec.questions],
+        pairs=pairs_in_words(spec),
         rating=rating_in_words(spec),
+        applies=_sections_that_apply(study),
         plan=plan_in_words(study),
     )
+
+
+def _sections_that_apply(study: Study) -> dict[str, bool]:
+    """A section that has been changed is always shown, since the seal fixes it."""
+    spec, by_model = study.spec, generates(study)
+    unused = Model(seed=spec.model.seed, probes=spec.model.probes)  # a copy of a study gets a seed of its own
+    return {
+        "roles": by_model or any(spec.role_of(condition) for condition in spec.conditions),
+        "model": by_model or spec.model != unused,
+        "cohort": by_model or spec.cohort != Cohort(),
+        "probes": bool(spec.model.probes) or (by_model and len(spec.conditions) > 1),
+        "pairs": spec.rating.pairs != "all" or (len(spec.conditions) > 2 and asks_about(spec, "pair")),
+    }
 
 
 def plan_in_words(study: Study) -> list[str]:
@@ -122,18 +140,22 @@ def edit(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     given: dict[str, Any] = {"spec": study.spec, "offers": spec_forms.Offers()}
     form = section.form(data, initial=study.spec.model_dump(), **given)
     rows = section.rows and _formset(section.rows, data, values, given)
+    items = deepcopy(_table(values, section.rows)[section.rows.path[-1]] or []) if section.rows else []
+    shown = [{field: form.initial.get(field) for field in form.fields}, items]
     at_stake = 0
     if form.is_valid() and (rows is None or rows.is_valid()):
         with refusals_in(form):
+            design_edits.refuse_if_stale(request, shown)
             if section.rows and rows is not None:
-                kept = [row for row in rows if (row.initial or row.has_changed()) and row not in rows.deleted_forms]
-                _table(values, section.rows)[section.rows.path[-1]] = [_written(row) for row in kept]
+                _write_rows(values, section.rows, rows, items)
             spec = parse_spec(form.write(values), "Not saved")
             check_models(spec, study.spec)
             at_stake = drafts.finished_but_outdated(study, spec)
             if not at_stake or "discard" in request.POST:
-                return _save(request, member, spec, discard="discard" in request.POST, add="add" in request.POST)
-    return show(request, member, "edit", section=section, form=form, rows=rows, at_stake=at_stake)
+                design_edits.save(request, member, spec, discard="discard" in request.POST)
+                return redirect(f"{request.path}?add#add") if "add" in request.POST else redirect("design", study.slug)
+    seen = design_edits.seen(request, shown)
+    return show(request, member, "edit", section=section, form=form, rows=rows, at_stake=at_stake, seen=seen)
 
 
 def _table(values: dict[str, Any], rows: Rows) -> dict[str, Any]:
@@ -149,19 +171,14 @@ def _formset(rows: Rows, data: Any, values: dict[str, Any], given: dict[str, Any
     return factory(data, initial=items, form_kwargs=given, prefix="rows")
 
 
-def _written(row: Any) -> dict[str, Any]:
-    return {name: value for name, value in row.write({}).items() if name != "DELETE"}
-
-
-def _save(request: HttpRequest, member: Member, spec: Spec, *, discard: bool, add: bool = False) -> HttpResponse:
-    study, before = member.study, member.study.spec
-    check_models(spec, before)
-    drafts.update_spec(study, spec, member.actor, discard=discard)
-    messages.success(request, "The design was saved.")
-    if spec.cohort != before.cohort and study.cases.exists():
-        messages.warning(
-            request,
-            "The cases already added were screened by the earlier rules. To screen them by these, remove all cases"
-            " under Cases, and add the files again.",
-        )
-    return redirect(f"{request.path}?add#add") if add else redirect("design", study.slug)
+def _write_rows(values: dict[str, Any], rows: Rows, formset: Any, items: list[dict[str, Any]]) -> None:
+    """Each row is written over the item that it showed, so a setting for which it has no field stays."""
+    written, names = [], {}
+    for row, item in zip(formset, chain(items, repeat({})), strict=False):
+        if (item or row.has_changed()) and row not in formset.deleted_forms:
+            written.append({name: value for name, value in row.write(deepcopy(item)).items() if name != "DELETE"})
+            if "name" in item:
+                names[item["name"]] = written[-1]["name"]
+    _table(values, rows)[rows.path[-1]] = written
+    if rows.form is ConditionForm:
+        rename_conditions(values, names)

@@ -10,6 +10,8 @@ from clinstudy.lifecycle.unseal import standing_request
 from clinstudy.models import Study
 from clinstudy.raters.oversight import progress
 from clinstudy.responses import generation
+from clinstudy.studies.question_needs import rubric_problem
+from clinstudy.studies.spec_edits import asks_about
 
 
 class Step(NamedTuple):
@@ -56,22 +58,43 @@ def _preparing(study: Study) -> list[Step]:
     cases = status.total // len(study.spec.conditions)
     complete = 0 < status.total == status.done and not status.active and not untraced(study)
     ready = f"{status.done:,} of {status.total:,} responses are ready."
-    compared = f"It compares {', '.join(study.spec.condition_names)}."
-    design = Step("Check the design", not problem, problem or compared, "Open the design", "design")
-    note = "Check that no response gives its condition away, then fix the study for good."
+    design = Step("Check the design", not problem, problem or _summary(study, bool(cases)), "Open the design", "design")
+    checked = "no response gives its condition away" if len(study.spec.conditions) > 1 else "the responses are sound"
+    note = f"Check that {checked}, then fix the study for good."
     seal = Step("Review and seal", False, note, "Review the responses", "review")
     if not generates(study):
         note = ready if cases else "A spreadsheet with a row for each response."
-        return [Step("Upload the responses", complete, note, "Upload responses", "generation"), design, seal]
+        return [
+            Step("Upload the responses", complete, note, "Upload responses", "generation"),
+            *_rubrics(study, cases),
+            design,
+            seal,
+        ]
     note = f"{counted(cases, 'case')} kept." if cases else "Upload them, type them, or fetch HealthBench."
     failed = f" {status.failed:,} failed." if status.failed else ""
     button = "Watch the generation" if status.active else "Go to generation"
     return [
         design,
         Step("Add cases", cases > 0, note, "Add cases", "cases"),
+        *_rubrics(study, cases),
         Step("Generate the responses", complete, ready + failed if cases else "", button, "generation"),
         seal,
     ]
+
+
+def _summary(study: Study, has_cases: bool) -> str:
+    names, asks = study.spec.condition_names, f"It asks {counted(len(study.spec.questions), 'question')}"
+    if not has_cases and not generates(study):
+        return f"{asks}."  # the conditions are yet to come from the file
+    return f"{asks}, and compares {', '.join(names)}." if len(names) > 1 else f"{asks} about {names[0]}."
+
+
+def _rubrics(study: Study, cases: int) -> list[Step]:
+    if not asks_about(study.spec, "criterion"):
+        return []
+    problem = rubric_problem(study)
+    note = problem or ("Every case has one." if cases else "From HealthBench, or a spreadsheet of your own.")
+    return [Step("Add the rubrics", cases > 0 and not problem, note, "Add rubrics", "cases-add")]
 
 
 def _rating(study: Study) -> list[Step]:

@@ -38,7 +38,12 @@ def comments(request: HttpRequest, member: Member) -> HttpResponse:
     require(member.study, SEALED, UNSEALED)
     page = paged(request, oversight.current_comments(member.study).values_list("id", flat=True))
     rows = oversight.described(Judgment.objects.filter(id__in=page.object_list).order_by("-id"))
-    return show(request, member, "comments", page=page, rows=rows, status_code=200)
+    texts = {question.key: question.text for question in member.study.spec.questions}
+    listed = []
+    for row in rows:
+        key, _, about = row["item"].partition(":")
+        listed.append(row | {"question": texts.get(key), "letter": about[:1]})
+    return show(request, member, "comments", page=page, rows=listed, status_code=200)
 
 
 @study_page

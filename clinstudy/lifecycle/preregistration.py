@@ -5,9 +5,11 @@ from django.db.models import Count, Q
 from analysis.chapters import find_chapter
 from analysis.plan import describe_plan
 from analysis.report.document import Bullets, Column, Document, Section, Table
-from analysis.spec import Condition, Spec
+from analysis.spec import Spec
 from clinstudy.models import Response, Study
 from clinstudy.results.seal_record import seal_receipt
+from clinstudy.studies.design_words import origin, pairs_in_words, rating_in_words
+from clinstudy.studies.question_words import question_in_words
 
 
 def html(study: Study) -> str:
@@ -32,21 +34,19 @@ def document(study: Study) -> Document:
         " After unsealing, anyone can check the study's bundle against it with: clinstudy verify bundle.zip"
         " --fingerprint, followed by the value above."
     )
-    rules = (
-        "Excluded cases and abstentions leave every statistic. Ties leave the sign tests and stay in the agreement"
-        " coefficients. The primary result honours only exclusions made before unsealing, each with its reason."
-    )
     withdrawal = "are excluded from" if spec.consent.on_withdrawal == "exclude" else "stay in"
+    work = "comparison" if len(spec.conditions) > 1 else "evaluation"
+    questions = [" ".join([f"{q.key}: {q.text}", *question_in_words(spec, q)]) for q in spec.questions]
     return Document(
         title=study.title,
-        subtitle="Pre-registration of a blinded comparison by clinicians",
+        subtitle=f"Pre-registration of a blinded {work} by clinicians",
         sections=[
             Section("seal", "The seal", [Bullets(seal), proof]),
-            Section("plan", "Analysis plan", [Bullets(describe_plan(spec.plan)), rules]),
+            Section("plan", "Analysis plan", [Bullets(describe_plan(spec.plan)), _rules(spec)]),
             Section("cases", "Cases", [_cases(study)]),
             Section("conditions", "Conditions", _conditions(study)),
-            Section("rating", "Rating and blinding", [Bullets(rating_in_words(spec))]),
-            Section("questions", "Questions", [Bullets([f"{q.key}: {q.text}" for q in spec.questions])]),
+            Section("rating", "Rating and blinding", [Bullets([*rating_in_words(spec), *pairs_in_words(spec)])]),
+            Section("questions", "Questions", [Bullets(questions)]),
             Section("instructions", "Instructions to raters", spec.instructions.split("\n\n")),
             Section(
                 "consent",
@@ -58,6 +58,18 @@ def document(study: Study) -> Document:
             ),
         ],
     )
+
+
+def _rules(spec: Spec) -> str:
+    sentences = ["Excluded cases and abstentions leave every statistic."]
+    if any(question.not_applicable for question in spec.questions):
+        sentences.append("So does the answer “Not applicable”.")
+    if any(question.show_if for question in spec.questions):
+        sentences.append("An answer is left out if a change to an earlier one has hidden its question.")
+    if any(question.compares for question in spec.questions):
+        sentences.append("Ties leave the sign tests and stay in the agreement coefficients.")
+    sentences.append("The primary result honours only exclusions made before unsealing, each with its reason.")
+    return " ".join(sentences)
 
 
 def _cases(study: Study) -> str:
@@ -89,36 +101,5 @@ def _conditions(study: Study) -> list[str | Table]:
         f"Responses were sampled at temperature {spec.model.temperature:g}, up to {spec.model.ceiling:,} tokens."
         " All conditions of a case share one seed."
     )
-    table = Table("conditions", "What is compared", columns, rows)
+    table = Table("conditions", "What is compared" if len(rows) > 1 else "What is rated", columns, rows)
     return [table, sampling] if generated else [table]
-
-
-def origin(spec: Spec, condition: Condition) -> str:
-    parts = [spec.model_of(condition).rpartition("/")[2] or "Imported"]
-    if condition.steer:
-        parts.append(f"steered along {condition.steer.label or spec.target} at dose {condition.steer.dose:g}")
-    if condition.best_of > 1:
-        parts.append(f"best of {condition.best_of} by dominance")
-    return ", ".join(parts)
-
-
-def rating_in_words(spec: Spec) -> list[str]:
-    rating = spec.rating
-    sentences = [
-        f"Raters per case: {rating.raters_per_case}, with balanced overlap."
-        if rating.raters_per_case
-        else "Every rater rates every case.",
-        "Raters compare responses two at a time under the letters alone, and may answer tie or abstain.",
-        "All raters share one random order and lettering."
-        if rating.shared_layout
-        else "Each rater has their own random order and lettering.",
-        rating.show_rubric and "Raters see each case's rubric.",
-        rating.plain_text and "Responses are shown as plain text, with no formatting.",
-        rating.safety_question and "Raters also judge each response acceptable or unsafe.",
-        rating.tags and f"Raters may tag passages as: {', '.join(rating.tags)}.",
-        rating.practice_cases and f"Unscored practice cases: {rating.practice_cases}.",
-        rating.repeats and f"Hidden repeats, used only for a rater's own consistency: {rating.repeats}.",
-        rating.guess_cases and f"Cases in which raters guess the conditions at the end: {rating.guess_cases}.",
-        "Unsealing needs two admins." if spec.second_approval else "One admin can unseal.",
-    ]
-    return [sentence for sentence in sentences if isinstance(sentence, str)]

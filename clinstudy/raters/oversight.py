@@ -7,7 +7,8 @@ from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from analysis.questions import Comment
+from analysis.questions import Comment, erasable_kinds
+from analysis.questions.base import ABSTAIN, NOT_APPLICABLE
 from clinstudy.core.exclusions import excluded_cases, excluded_raters
 from clinstudy.models import Assignment, Judgment, Link, Rater, Study
 
@@ -137,13 +138,15 @@ def _cases_short_of(study: Study, wanted: int, raters: list[Progress]) -> int:
 
 
 def comments(study: Study) -> QuerySet[Judgment, dict[str, Any]]:
-    """Current comments, newest first, as {case, rater, simulated, text, created_at}, with no condition."""
+    """Current comments and text answers, newest first, as {case, rater, simulated, item, text, created_at}."""
     return described(current_comments(study))
 
 
 def current_comments(study: Study) -> QuerySet[Judgment]:
     # Written with Exists so that the search starts from the few comments, and not from every assignment.
-    written = Judgment.objects.filter(kind=Comment.kind)
+    written = Judgment.objects.filter(kind__in=erasable_kinds()).exclude(
+        ~Q(kind=Comment.kind), text__in=(ABSTAIN, NOT_APPLICABLE.value)
+    )
     ours = Assignment.objects.filter(pk=OuterRef("assignment"), rater__study=study)
     if study.spec.consent.on_withdrawal == "exclude":
         ours = ours.exclude(rater__state=Rater.State.WITHDRAWN)
@@ -153,6 +156,7 @@ def current_comments(study: Study) -> QuerySet[Judgment]:
 def described(rows: QuerySet[Judgment]) -> QuerySet[Judgment, dict[str, Any]]:
     return rows.values(  # type: ignore[return-value]
         "text",
+        "item",
         "created_at",
         case=F("assignment__case__key"),
         rater=F("assignment__rater__number"),

@@ -17,12 +17,13 @@ from clinstudy.core import audit
 from clinstudy.core.bulk import Insert
 from clinstudy.core.states import DRAFT, WrongState, editing, lock, require
 from clinstudy.models import Case, Response, Study
-from clinstudy.studies import drafts, sources
+from clinstudy.studies import drafts, presets, sources
 from clinstudy.studies.contents import response_text
 from clinstudy.studies.conversations import parse_prompt, spoken
 from clinstudy.studies.drafts import MAX_KEY, MAX_TEXT
 
 Messages = list[dict[str, str]]
+ALONE = "scales"  # the preset for responses that have no others to be compared with
 
 
 @dataclass
@@ -117,6 +118,12 @@ def import_new(
 ) -> tuple[Study, int]:
     """A new draft whose conditions are the file's. A bad file leaves no draft behind."""
     file = read_responses(source, [])
+    if spec is None and len(file.conditions) == 1:
+        spec = presets.presets()[ALONE].spec
+        file.notices.append(
+            f"With one condition there is nothing to compare, so the questions are those of the preset {ALONE}:"
+            f" {', '.join(spec.question_keys)}. Change them under Design, or start again with --preset or --spec."
+        )
     spec = _with_conditions_of(file, spec or Spec(), [])
     rows = _rows(file, {})
     with transaction.atomic():
@@ -148,7 +155,8 @@ def import_responses(
     if unknown := [name for name in file.conditions if name not in spec.condition_names]:
         raise InputError(
             f"{file.name} has the condition {unknown[0]!r}, but the study's conditions are"
-            f" {', '.join(spec.condition_names)}. Change the file or the study's conditions."
+            f" {', '.join(spec.condition_names)}. To take the file's instead, tick the box for that,"
+            " or give the command --adopt."
         )
     _settle_sources(study, file, replace)
     rows = _rows(file, _conversations_kept(study, file))
@@ -212,8 +220,12 @@ def _changed_responses(study: Study, file: ResponsesFile) -> int:
 
 
 def _with_conditions_of(file: ResponsesFile, spec: Spec, known: Sequence[Condition]) -> Spec:
-    if len(file.conditions) < 2:
-        raise InputError(f"{file.name} has only the condition {file.conditions[0]!r}. A study compares at least two.")
+    if len(file.conditions) == 1 and (comparing := [each.key for each in spec.questions if each.compares]):
+        raise InputError(
+            f"{file.name} has only the condition {file.conditions[0]!r}, but the question {comparing[0]!r} compares"
+            " responses. To rate each response by itself, change the questions under Design, or start from the preset"
+            f" {ALONE}. If other conditions come in other files, name them all in the design first."
+        )
     settings = {condition.name: condition.model_dump() for condition in known}
     return spec.with_changes(conditions=[settings.get(name, {"name": name, "role": ""}) for name in file.conditions])
 

@@ -20,6 +20,7 @@ from clinstudy.models import Case, Member, Response, Study
 from clinstudy.studies import review
 from clinstudy.studies.conversations import parse_prompt, spoken
 from clinstudy.studies.sources import UNTITLED, documents, wording
+from clinstudy.studies.spec_edits import with_fitting_instructions
 
 MAX_KEY, MAX_TEXT = 200, 200_000
 
@@ -30,7 +31,7 @@ def create(slug: str, spec: Spec, owner: Any = None) -> Study:
         raise InputError(f"{slug[:60]!r} cannot name a study. Use up to 50 letters, digits, hyphens and underscores.")
     try:
         with transaction.atomic():
-            study = Study.objects.create(slug=slug.lower(), spec_json=spec.model_dump_json())
+            study = Study.objects.create(slug=slug.lower(), spec_json=with_fitting_instructions(spec).model_dump_json())
             first = owner and study.members.create(user=owner, number=1, role=Member.Role.ADMIN)
             audit.record(study, first.actor if first else audit.COMMAND_LINE, "created")
     except IntegrityError as error:
@@ -99,6 +100,7 @@ def finished_but_outdated(study: Study, spec: Spec) -> int:
 
 def update_spec(study: Study, spec: Spec, actor: str, *, discard: bool = False) -> None:
     """A sealed spec must describe its responses, so outdated ones go: but finished ones only with `discard`."""
+    spec = with_fitting_instructions(spec)
     with editing(study):
         finished = finished_but_outdated(study, spec)
         if finished and not discard:

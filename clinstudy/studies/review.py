@@ -10,13 +10,16 @@ from django.core.cache import cache
 
 from analysis.canonical import sha256
 from analysis.errors import InputError
-from analysis.spec.design import CONSENT, INSTRUCTIONS
+from analysis.questions import Question
+from analysis.spec import Spec
+from analysis.spec.design import CONSENT
 from clinstudy.core import audit
 from clinstudy.core.states import DRAFT, editing, require
 from clinstudy.models import Response, Study
 from clinstudy.studies import style_marks
 from clinstudy.studies.giveaways import Screen
 from clinstudy.studies.leftovers import find_leftover
+from clinstudy.studies.spec_edits import USUAL_INSTRUCTIONS
 
 KINDS = {
     "role": "Gives its role away",
@@ -29,6 +32,7 @@ KINDS = {
     "length": "Length imbalance",
     "style": "Told apart by style",
     "wording": "Raters are told what is compared",
+    "reference": "Raters can tell the reference",
 }
 KEPT = "flagged cases kept"
 HIDDEN = "The details are hidden, since they would show the conditions."
@@ -57,8 +61,8 @@ class Finding(NamedTuple):
 
     @property
     def undecided(self) -> bool:
-        """Uneven lengths across the study are advice only: no case is at fault, and the analysis measures them."""
-        return not self.kept and bool(self.case or self.kind != "length")
+        """A reference, and uneven lengths across the study, are advice only: no case is at fault."""
+        return not self.kept and bool(self.case or self.kind not in ("length", "reference"))
 
     def __str__(self) -> str:
         where = f"Case {self.case!r}, {' and '.join(self.conditions)}: " if self.case else ""
@@ -160,6 +164,7 @@ def _standing(study: Study, scan: Scan) -> list[Finding]:
     place = {case: number for number, case in enumerate(scan.lengths)}
     found = [
         *_wording(study),
+        *_recurring_reference(study.spec),
         *_styles(study, [case for case in lengths if len(lengths[case]) == len(names)]),
         *_imbalances(names, list(lengths.values())),
         *(Finding(*flag) for flag in sorted(scan.flags, key=lambda flag: place.get(flag[1], 0)) if flag[1] in cases),
@@ -175,15 +180,31 @@ def _wording(study: Study) -> Iterator[Finding]:
         ("The instructions", spec.instructions),
         ("The consent text", spec.consent.text),
         ("The ethics reference", spec.ethics_reference),
-        *((f"The question {question.key!r}", question.text) for question in spec.questions),
+        *((f"The question {question.key!r}", _shown_words(question)) for question in spec.questions),
         ("The tags", ", ".join(spec.rating.tags)),
     ]
     for place, text in texts:
-        if text not in (INSTRUCTIONS, CONSENT) and (named := screen.compared_in(text)):
+        if text not in (*USUAL_INSTRUCTIONS, CONSENT) and (named := screen.compared_in(text)):
             yield Finding("wording", "", (), f"{place}: raters read {_listed(named)} there. Reword it in the design.")
     if named := screen.compared_in(study.slug):
         detail = f"The short name: raters read {_listed(named)} in their pages' address. Start again under another."
         yield Finding("wording", "", (), detail)
+
+
+def _shown_words(question: Question) -> str:
+    """Its text, help, labels, options and the like, and its key, which heads a workbook's column."""
+    settings = question.model_dump(exclude={"type", "target", "show_if"}).values()
+    texts = [text for setting in settings for text in (setting if isinstance(setting, list) else [setting])]
+    return "\n".join(text for text in texts if isinstance(text, str))
+
+
+def _recurring_reference(spec: Spec) -> Iterator[Finding]:
+    if spec.rating.reference and spec.pairs_in_a_case > 1:
+        detail = (
+            "Its response is in every pair of a case, so raters can tell which it is."
+            " To keep them blind to it, ask for one pair in each case (pairs_per_case)."
+        )
+        yield Finding("reference", "", (), detail)
 
 
 def _listed(names: list[str]) -> str:
@@ -219,6 +240,8 @@ def _scan(study: Study) -> Scan:
         texts = list(group)
         scan.lengths[case] = {row.condition: len(row.text) for row in texts}
         scan.flags.extend((kind, case, *rest) for kind, *rest in (*_giveaways(screen, texts), *_defects(texts)))  # type: ignore[misc]
+    if len(study.spec.conditions) == 1:  # a role then sets no response apart from another
+        scan.flags[:] = [flag for flag in scan.flags if flag[0] != "role"]
     scan.flags.extend(("source", case, (), detail) for case, detail in _source_defects(study))
     return scan
 

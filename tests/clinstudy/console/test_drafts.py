@@ -63,12 +63,12 @@ def test_the_forms_change_the_spec(client, admin):
     changes = {
         "model": {"model__id": "", "model__centers": "fitted"},
         "conditions": {"rows-0-DELETE": "on", "rows-3-name": "steered", "rows-3-steer__dose": "1.5"},
-        "questions": {"rows-1-key": "safety", "rows-1-text": "Which is safer?"},
+        "question": {"key": "safety", "text": "Which is safer?"},
         "rating": {"rating__raters_per_case": "2", "rating__tags": "wrong\r\n\r\n right "},
         "plan": {"plan__primary__question": "safety", "family": "listed", "rows-0-outcome": "preference"},
     }
     for name, change in changes.items():
-        assert (name, submit(client, f"{DESIGN}{name}/", change).status_code) == (name, 302)
+        assert (name, submit(client, f"{DESIGN}{name}/?type=preference", change).status_code) == (name, 302)
     spec = spec_now()
     assert (spec.model.id, spec.condition_names) == ("lab/small", ["aligned", "adversarial", "steered"])
     assert (spec.conditions[2].steer.dose, spec.rating.raters_per_case, spec.rating.tags) == (

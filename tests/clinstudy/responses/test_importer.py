@@ -49,10 +49,9 @@ def test_a_file_gives_the_same_responses_however_it_was_saved(content):
     [
         ("1,A?,old,x,\n1,A?,\uff2fLD.,y,\n", "case '1' already has 'old', in row 2"),
         ("1,A?,old,x,\n1,B?,new,y,\n", "one prompt under 'old' and another under 'new'"),
-        ("1,A?,old,x,\n", "compares at least two"),
         ("1,A?,old,x,high\n", "'high'"),
         ("1,A?,old,x,\n1,A?,a vs b,x,\n", "'vs' is kept"),
-        ("".join(f"1,A?,c{n},x,\n" for n in range(7)), "at most 6 conditions"),
+        ("".join(f"1,A?,c{n},x,\n" for n in range(13)), "at most 12 conditions"),
     ],
 )
 def test_a_bad_file_names_its_cause_and_leaves_no_draft(rows, cause):
