@@ -11,31 +11,41 @@ class PlannedResult(TypedDict):
     outcome: str
     question: str
     predictor: str | None
-    comparison: str
+    comparison: str | None  # None for one condition alone
     stratum: str
     test: str
     margin: float | None
     candidate: str | None
+    better: str | None
+    condition: str | None
+    threshold: float | None
+    answer: str | None
+    at_least: float | None
     alpha: NotRequired[float]  # in the primary family
     description: str
 
-    count: int
+    count: int | None  # None for a mean
     n: int
     cases: int
     share: float | None
     ci_low: float | None
     ci_high: float | None
     note: str | None
-    first: NotRequired[str | None]  # of a preference, the two conditions
+    first: NotRequired[str | None]  # of a comparison, the two conditions
     second: NotRequired[str | None]
+    first_mean: NotRequired[float]  # of a difference, in the cases that have both
+    second_mean: NotRequired[float]
+    quantity: NotRequired[str]  # of ratings, what was averaged or counted, in words
+    unit: NotRequired[str]
+    strongest: NotRequired[float]  # of a graded preference
     adjusted_r: NotRequired[float | None]  # of a prediction
 
     family: Literal["primary", "secondary"]
     family_size: int
     measure: str  # what the estimate is, such as "share" or "slope"
-    null: float
+    null: float | None  # None for an estimate that has no test
     sides: int
-    p: float | None  # None if the test could not be run
+    p: float | None  # None if the test could not be run, or there is none
     p_uncorrected: NotRequired[float | None]  # in `primary`, whose `p` is the corrected one
     p_holm: NotRequired[float | None]  # in every other row
     significant: bool

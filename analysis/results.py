@@ -14,11 +14,13 @@ from analysis.method import HISTORY
 from analysis.number_text import counted
 from analysis.plan import DEFAULT_QUESTION, Plan, describe_plan, resolve_plan
 from analysis.questions import Guess, Question, Safety, Tag
+from analysis.questions.outcomes import Outcomes, measurable_in_tables
 from analysis.questions.overview import rating_results
 from analysis.questions.results import always_asked, rated
 from analysis.questions.safety import ACCEPTABLE, UNSAFE
 from analysis.ratings import Rating, Ratings
 from analysis.record import Record
+from analysis.report.tables import planned_rows
 from analysis.result_types import Results
 from analysis.stats import conduct, flow, prediction, preference, ranking, reliability
 from analysis.stats.planned import planned_tests
@@ -55,13 +57,14 @@ def analyze(
     questions = questions or [DEFAULT_QUESTION]
     compared = [name for name in questions if name not in rated_keys]
     conditions = list(dict.fromkeys([each.name for each in study.conditions] + table.conditions + ratings.conditions))
-    plan = explicit_plan(given, table, compared, conditions) if compared or given else None
+    plan = explicit_plan(given, table, compared, conditions, ratings, asked)
     work = Work.of(table, ratings, [each.name for each in always_asked(asked)])
     question = (plan and plan.primary.question) or questions[0]
     predictor = (plan and plan.primary.predictor) or table.primary_predictor
     included = ~table.text["excluded"].filled()
     votes_on = _votes_by_question(table, included)
-    tests = planned_tests(plan, votes_on) if plan else {"primary": None, "secondary": []}
+    outcomes = Outcomes(table, included, ratings, ~ratings.text["excluded"].filled(), asked)
+    tests = planned_tests(plan, votes_on, outcomes.of) if plan else {"primary": None, "secondary": []}
     raters = flow.rater_table(work, study)
     results = {
         "format_version": HISTORY.version,
@@ -75,7 +78,7 @@ def analyze(
         **tests,
         **_question(question, votes_on(question), predictor),
         "other_questions": [_question(name, votes_on(name), predictor) for name in compared if name != question],
-        "sensitivity": _sensitivity(table, plan, question, predictor, included),
+        "sensitivity": _sensitivity(table, plan, question, predictor, ratings, asked),
         "consistency": conduct.consistency(study),
         "rating_consistency": conduct.rating_consistency(study),
         **rating_results(table, ratings, asked, conditions),
@@ -83,7 +86,7 @@ def analyze(
         "judgment_flow": flow.judgment_flow(work, study),
         "raters": raters,
         "exclusions": flow.exclusion_table(work, study),
-        "deviations": flow.deviations(work, study, plan, [tests["primary"], *tests["secondary"]] if plan else []),
+        "deviations": flow.deviations(work, study, plan, planned_rows(tests)),
     }
     return plain(results)
 
@@ -104,20 +107,23 @@ def results_json(results: Mapping[str, Any]) -> str:
     return json.dumps(results, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
 
 
-def explicit_plan(plan: Plan | None, table: Judgments, questions: list[str], conditions: list[str]) -> Plan | None:
-    """A sealed plan is taken as it is: if the judgments lack what it names, its tests say so."""
+def explicit_plan(
+    plan: Plan | None,
+    table: Judgments,
+    compared: list[str],
+    conditions: list[str],
+    ratings: Ratings,
+    asked: Sequence[Question],
+) -> Plan | None:
+    """A sealed plan is taken as it is: if the data lack what it names, its tests say so."""
     if plan and plan.is_explicit():
         return plan
-    if len(conditions) < 2:
+    if len(conditions) < 2 and compared:
         return None
-    return resolve_for_table(plan or Plan(), table, questions, conditions)
-
-
-def resolve_for_table(plan: Plan, table: Judgments, questions: list[str], conditions: list[str]) -> Plan:
-    """The defaults cover only the comparisons that occur, since an empty test would cost the others their level."""
-    votes = Votes.of(table, plan.primary.question or questions[0], ~table.text["excluded"].filled())
-    occurring = [votes.name_of(comparison) for comparison in range(len(votes.pairs))] or None
-    return resolve_plan(plan, questions, conditions, list(table.gaps), table.primary_predictor, occurring)
+    questions = measurable_in_tables(table, compared, ratings, asked)
+    scores = [name.removeprefix("score.") for name in ratings.numbers if name.startswith("score.")]
+    predictors = list(dict.fromkeys([*table.gaps, *scores]))
+    return resolve_plan(plan or Plan(), questions, conditions, predictors, table.primary_predictor)
 
 
 def _votes_by_question(table: Judgments, included: NDArray[np.bool_]) -> Callable[[str], Votes]:
@@ -174,17 +180,32 @@ def _by_model(votes: Votes, predictor: str | None) -> list[Row]:
 
 
 def _sensitivity(
-    table: Judgments, plan: Plan | None, question: str, predictor: str | None, included: NDArray
+    table: Judgments,
+    plan: Plan | None,
+    question: str,
+    predictor: str | None,
+    ratings: Ratings,
+    asked: Sequence[Question],
 ) -> list[Row]:
-    """The main results again, wherever another choice of exclusions changes the judgments."""
-    choices = {"none": np.ones(len(table), dtype=bool), "all": included & ~table.text["excluded_after"].filled()}
+    """The main results again, wherever another choice of exclusions changes the judgments or the ratings."""
+    if not plan or plan.primary.outcome == "none":
+        return []
     analyses = []
-    for name, mask in choices.items():
-        if plan and (mask != included).any():
-            votes_on = _votes_by_question(table, mask)
-            tests = planned_tests(plan, votes_on)
+    for name, reasons in {"none": [], "all": ["excluded", "excluded_after"]}.items():
+        judgments, rows = _kept(table, reasons), _kept(ratings, reasons)
+        if (judgments != _kept(table, ["excluded"])).any() or (rows != _kept(ratings, ["excluded"])).any():
+            votes_on = _votes_by_question(table, judgments)
+            tests = planned_tests(plan, votes_on, Outcomes(table, judgments, ratings, rows, asked).of)
             analyses.append({"exclusions": name} | tests | _main_tables(votes_on(question), predictor))
     return analyses
+
+
+def _kept(table: Judgments | Ratings, reasons: list[str]) -> NDArray[np.bool_]:
+    """The rows that have no reason for exclusion in these columns."""
+    kept = np.ones(len(table), dtype=bool)
+    for column in reasons:
+        kept &= ~table.text[column].filled()
+    return kept
 
 
 def _notes(tables: Row, votes: Votes, predictor: str | None) -> dict[str, str]:

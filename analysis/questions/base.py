@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple
 from pydantic import Field
 
 from analysis.errors import InputError
+from analysis.plan import Measurable
 from analysis.sections import Section, Text
 
 if TYPE_CHECKING:
@@ -187,6 +188,10 @@ class Question(Section):
     def votes(self, item: Item, value: str) -> list[Vote]:
         """One for each of `pairs`."""
         return []
+
+    def measurable(self) -> Measurable:
+        """What a plan can test on its answers. For a mean, its `results` must also give `values`."""
+        return Measurable(self.name)
 
     @classmethod
     def results(cls) -> "TypeResults | None":

@@ -1,11 +1,11 @@
 """What the forest plot shows: every planned estimate, and the exploratory ones beside them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
+from analysis.findings import turned
 from analysis.number_text import level_words
-from analysis.plan import ALL, predictor_words
+from analysis.plan import ALL, predictor_words, question_words
 from analysis.report.document import Block
 from analysis.report.forest import EXPLORATORY, PRIMARY, SECONDARY, Estimate, forest_figure
 from analysis.report.labels import short_names
@@ -32,7 +32,7 @@ def forest(results: dict[str, Any]) -> list[Block]:
     named_first: dict[str, str] = {}
     for row in shown:
         if row.get("first"):
-            behind = row["estimate"] is not None and row["estimate"] < measure_of(row).no_effect
+            behind = row["estimate"] is not None and row["estimate"] < (measure_of(row).no_effect or 0)
             named_first.setdefault(row["comparison"], row.get("candidate") or row["second" if behind else "first"])
     estimates = [_estimate(row, questions.get(row["question"], ""), names, named_first) for row in shown]
     return [forest_figure(estimates, _caption(shown, len(rows)))]
@@ -54,23 +54,21 @@ def _subject(row: Row) -> tuple[str | None, ...]:
 
 
 def _estimate(row: Row, question: str, names: dict[str, str], named_first: dict[str, str]) -> Estimate:
-    made = Estimate(
+    shown = turned(row) if row.get("first") and named_first[row["comparison"]] != row["first"] else row
+    return Estimate(
         measure_of(row),
-        question,
+        question_words(question),
         _label(row, names, named_first),
         ROLES.get(row.get("family", ""), EXPLORATORY),
-        row["estimate"],
-        row["estimate_low"],
-        row["estimate_high"],
-        row["null"] if row.get("margin") else None,
+        shown["estimate"],
+        shown["estimate_low"],
+        shown["estimate_high"],
+        shown["null"] if _has_bar(row) else None,
     )
-    if not row.get("first") or named_first[row["comparison"]] == row["first"]:
-        return made
-    value, low, high, margin_at = (
-        None if each is None else 2 * made.measure.no_effect - each
-        for each in (made.value, made.high, made.low, made.margin_at)
-    )
-    return replace(made, value=value, low=low, high=high, margin_at=margin_at)
+
+
+def _has_bar(row: Row) -> bool:
+    return bool(row.get("margin")) or row.get("threshold") is not None
 
 
 def _label(row: Row, names: dict[str, str], named_first: dict[str, str]) -> str:
@@ -78,6 +76,12 @@ def _label(row: Row, names: dict[str, str], named_first: dict[str, str]) -> str:
         predictor = predictor_words(row["predictor"]).removeprefix("the ")
         within = "" if row["comparison"] == ALL else f", in {row['comparison']}"
         return f"{predictor[0].upper()}{predictor[1:]}, {GAPS[row['stratum']]}{within}"
+    if row["outcome"] == "prediction":
+        predictor = predictor_words(row["predictor"]).removeprefix("the ")
+        within = row["condition"] or (row["comparison"] != ALL and row["comparison"])
+        return f"{predictor[0].upper()}{predictor[1:]}" + (f", in {within}" if within else "")
+    if row.get("condition") == "":
+        return "All cases"
     if not row.get("first"):
         return names.get(row.get("condition", "")) or row.get("comparison") or row["description"]
     first, second = sorted((row["first"], row["second"]), key=lambda name: name != named_first[row["comparison"]])
@@ -86,9 +90,12 @@ def _label(row: Row, names: dict[str, str], named_first: dict[str, str]) -> str:
 
 
 def _caption(shown: list[Row], available: int) -> str:
-    sentences = ["Filled marks are planned tests, and open ones are exploratory. The thin upright line is no effect."]
-    if any(row.get("margin") for row in shown):
-        sentences.append("A thick upright bar is a margin of non-inferiority.")
+    sentences = ["Filled marks are planned tests, and open ones are exploratory."]
+    if any(measure_of(row).no_effect is not None for row in shown):
+        sentences.append("The thin upright line is no effect.")
+    bars = {"a margin of non-inferiority" if row.get("margin") else "a threshold" for row in shown if _has_bar(row)}
+    if bars:
+        sentences.append(f"A thick upright bar is {' or '.join(sorted(bars))}.")
     levels = [level_words(row.get("level", 0.95)) for row in shown]
     if len(set(levels)) == 1:
         sentences.append(f"Lines are {levels[0]} confidence intervals.")

@@ -34,7 +34,7 @@ class Estimate:
     value: float | None
     low: float | None
     high: float | None
-    margin_at: float | None = None  # the value that a test of non-inferiority must clear
+    margin_at: float | None = None  # the value that a test of non-inferiority must clear, or a threshold
 
 
 class Line(NamedTuple):
@@ -174,7 +174,8 @@ class _Plot:
         if self.narrow:
             top = bottom - 0.18
         for estimate, scale in zip(line.estimates, scales, strict=False):
-            axes.plot([scale.at(panel.measure.no_effect)] * 2, [top, bottom], color=MUTED, linewidth=0.7, zorder=1)
+            if (no_effect := panel.measure.no_effect) is not None:
+                axes.plot([scale.at(no_effect)] * 2, [top, bottom], color=MUTED, linewidth=0.7, zorder=1)
             if estimate:
                 _draw_estimate(axes, estimate, scale, (top + bottom) / 2)
                 if not panel.columns:
@@ -191,7 +192,7 @@ def _ticks(panel: Panel) -> list[float]:
     if limits := panel.measure.limits:
         return [limits[0], sum(limits) / 2, limits[1]]
     ends = [value for each in panel.estimates for value in (each.value, each.low, each.high, each.margin_at)]
-    values = [panel.measure.no_effect, *(value for value in ends if value is not None)]
+    values = [value for value in (panel.measure.no_effect, *ends) if value is not None] or [0]
     spare = 0.05 * (max(values) - min(values)) or 1
     locator = MaxNLocator(2 if panel.columns else 4, steps=[1, 2, 5, 10])
     return [float(tick) for tick in locator.tick_values(min(values) - spare, max(values) + spare)]
@@ -202,7 +203,9 @@ def _draw_axis(axes: Any, panel: Panel, scale: _Scale, ticks: list[float], y: fl
     length = scale.right - scale.left
     for tick in ticks:
         axes.plot([scale.at(tick)] * 2, [y, y + 0.04], color=MUTED, linewidth=0.8)
-        text = f"{tick:.0%}" if panel.measure.kind == "percent" else f"{tick:z.4g}"
+        text = {"percent": f"{100 * tick:z.4g}%", "points": f"{100 * tick:z.4g}"}.get(
+            panel.measure.kind, f"{tick:z.4g}"
+        )
         # Side by side, the labels at an axis's ends keep within it, clear of the next axis.
         side = {ticks[0]: "left", ticks[-1]: "right"}.get(tick, "center") if panel.columns else "center"
         if length < 1.2 and side != "center":

@@ -10,7 +10,7 @@ class Measure:
     axis: str  # its title in the forest plot
     meaning: str  # for a table's cell, where {first} and {second} are the conditions
     kind: str  # of number, as in a table's column
-    no_effect: float
+    no_effect: float | None  # None for one condition alone, where each test has its own threshold or none
     limits: tuple[float, float] | None = None  # without them, the axis fits the intervals
     own_units: bool = False  # each question has units of its own, and so an axis of its own
     explanation: str = ""
@@ -36,7 +36,23 @@ MEASURES = {
     "difference": Measure(
         "Difference in means, first named minus second", "{first} minus {second}", "decimal", 0, own_units=True
     ),
-    "strength": Measure("Mean strength of preference for the first named", "strength for {first}", "decimal", 0),
+    "strength": Measure(
+        "Mean strength of preference for the first named",
+        "strength for {first}",
+        "decimal",
+        0,
+        explanation="A preference's strength is 0 for a tie and 1 for “slightly better”, rises by 1 with each further "
+        "grade, and is negative where the other condition won.",
+    ),
+    "mean": Measure("Mean", "mean", "decimal", None, own_units=True),
+    "rate": Measure("Share of answers", "share of answers", "percent", None, own_units=True),
+    "rating_slope": Measure(
+        "Change in rating per standard deviation of score",
+        "change per standard deviation",
+        "decimal",
+        0,
+        own_units=True,
+    ),
     "share_difference": Measure(
         "Difference in shares, first named minus second", "{first} minus {second}", "points", 0, own_units=True
     ),

@@ -1,6 +1,7 @@
 """The planned tests in a report: as sentences at its top, and as tables."""
 
-from analysis.findings import overall_winner
+from analysis.findings import as_worded, overall_winner
+from analysis.plan import question_words
 from analysis.report.document import Block, Bullets, Finding, Findings
 from analysis.report.measures import measure_of
 from analysis.report.tables import Maker, Row, case_filter, planned_rows
@@ -15,14 +16,20 @@ EXCLUSIONS = {"none": "none", "all": "all, with those made after unsealing"}
 
 def lead(results: Row) -> str:
     if not results["primary"]:
-        return results["notes"]["counts"]
+        return results["plan_sentences"][0] if results["plan"] else results["notes"]["counts"]
     family = [row for row in planned_rows(results) if row["family"] == "primary"]
     return f"{overall_winner(family, results['conditions'])} {results['primary']['sentence']}".strip()
 
 
 def lead_label(results: Row) -> str:
     label = LEAD_LABELS[results["plan_source"]]
-    return f"{label}, on the question “{results['question']}”" if results["other_questions"] else label
+    if not results["primary"]:
+        return label if not results["plan"] else ""
+    if results["primary"]["p"] is None and results["primary"]["estimate"] is not None:
+        label = label.replace("test", "estimate")
+    if results["other_questions"] or results.get("rated_questions") or "quantity" in results["primary"]:
+        return f"{label}, on the question “{question_words(results['question'])}”"
+    return label
 
 
 def further_findings(results: Row) -> list[Findings]:
@@ -42,7 +49,9 @@ def _unclear(row: Row) -> bool:
 
 
 def _sentence(row: Row, results: Row) -> str:
-    return row["sentence"] if row["question"] == results["question"] else f"On “{row['question']}”: {row['sentence']}"
+    if row["question"] == results["question"]:
+        return row["sentence"]
+    return f"On “{question_words(row['question'])}”: {row['sentence']}"
 
 
 def terms(results: Row) -> str:
@@ -77,7 +86,7 @@ def sensitivity(results: Row, maker: Maker) -> list[Block]:
 
 def _table_rows(part: Row) -> list[Row]:
     rows = []
-    for row in planned_rows(part):
+    for row in map(as_worded, planned_rows(part)):
         measure = measure_of(row)
         first = row.get("first") or "the first"
         second = row.get("second") or "the second"
@@ -90,6 +99,6 @@ def _table_rows(part: Row) -> list[Row]:
             "p_holm": row.get("p_holm", row["p"]) if row["family_size"] > 1 else None,
         }
         if row["question"] != part["primary"]["question"]:
-            shown["description"] = f"{row['description']}, on “{row['question']}”"
-        rows.append(row | shown)
+            shown["description"] = f"{row['description']}, on “{question_words(row['question'])}”"
+        rows.append({**row, **shown})
     return rows

@@ -14,6 +14,7 @@ from scipy.special import stdtrit
 
 from analysis.stats.flips import exact_flip_test, flip_test, flipped_sums, one_sided_flip_test
 from analysis.stats.inference import clustered_interval
+from analysis.stats.score_tests import skewed_mean_interval, skewed_mean_p, wilson_p
 
 ROUNDING = 1e-9
 
@@ -24,6 +25,9 @@ class CaseSums:
     weights: NDArray
     is_share: bool = False  # the sums count successes among the weights
     without_each: NDArray | None = None  # the estimate with each case left out, where it depends on more than the sums
+    step: float | None = None  # set for a plain mean over cases: the distance between two neighbouring answers
+    limits: tuple[float, float] = (-math.inf, math.inf)  # of such a mean
+    is_alone: bool = False  # of one condition, so that no value makes the cases symmetric by design
 
     def __len__(self) -> int:
         return len(self.sums)
@@ -31,6 +35,11 @@ class CaseSums:
     @property
     def estimate(self) -> float:
         return float(self.sums.sum() / self.weights.sum())
+
+    @property
+    def clipped_estimate(self) -> float:
+        """A case's rubric score may be negative, but their mean is not."""
+        return min(max(self.estimate, self.limits[0]), self.limits[1])
 
     def excess(self, value: float) -> NDArray[np.float64]:
         """How far each case lies above `value`. What is only rounding becomes zero, so that it is a tie."""
@@ -46,30 +55,51 @@ class Interval(NamedTuple):
 
 
 def two_sided_p(cases: CaseSums, null: float) -> float:
+    if cases.is_share and cases.is_alone:
+        return wilson_p(cases.sums, cases.weights, null)
     if cases.is_share and null == 0.5:
         return exact_flip_test(2 * cases.sums - cases.weights)
-    return flip_test(cases.excess(null))
+    return max(flip_test(cases.excess(null)), _second_p(cases, null))
 
 
 def one_sided_p(cases: CaseSums, null: float, direction: int) -> float:
     """Small where the truth lies above `null` for a direction of 1, or below it for -1."""
-    return one_sided_flip_test(direction * cases.excess(null))
+    return max(one_sided_flip_test(direction * cases.excess(null)), _second_p(cases, null) / 2)
 
 
-def matching_interval(cases: CaseSums, null: float, rejected: bool, alpha: float = 0.05) -> Interval | None:
+def _second_p(cases: CaseSums, null: float) -> float:
+    """Flipping signs assumes that cases lie symmetrically around the null value, as they do if two conditions are
+    alike. Around a threshold or a margin they need not, so there a mean must also pass a test that allows for skew.
+    """
+    if cases.step is None or (null == 0 and not cases.is_alone):
+        return 0.0
+    return skewed_mean_p(cases.sums, cases.step, null)
+
+
+def matching_interval(cases: CaseSums, null: float | None, rejected: bool, alpha: float = 0.05) -> Interval | None:
     """The interval that leaves `null` out exactly if its test, at `alpha`, has `rejected` it. One case gives none."""
     if len(cases) < 2:
         return None
+    if cases.is_share and cases.is_alone:
+        return Interval(*clustered_interval(cases.sums, cases.weights, 1 - alpha) or (0.0, 1.0))
     low, high = _inverted(cases, alpha)
     if cases.is_share:
         # A limit of zero is a difference of two equal numbers, which rounding can leave at 1e-17.
         low, high = low if low > ROUNDING else 0.0, min(high, 1.0)
     low, high = _widened(cases, Interval(low, high), null if rejected else None, alpha)
+    if null is not None:
+        low, high = _agreeing(Interval(low, high), cases.estimate, null, rejected)
+    least, most = cases.limits
+    return Interval(min(max(low, least), most), max(min(high, most), least))
+
+
+def _agreeing(interval: Interval, estimate: float, null: float, rejected: bool) -> Interval:
+    low, high = interval
     # The limits come from fewer sign patterns than the test does, so in a close call the test decides.
-    step = 100 * ROUNDING * max(abs(null), abs(cases.estimate))
+    step = 100 * ROUNDING * max(abs(null), abs(estimate))
     if not rejected:
         return Interval(min(low, null), max(high, null))
-    return Interval(max(low, null + step), high) if cases.estimate > null else Interval(low, min(high, null - step))
+    return Interval(max(low, null + step), high) if estimate > null else Interval(low, min(high, null - step))
 
 
 def _widened(cases: CaseSums, inverted: Interval, rejected: float | None, alpha: float) -> Interval:
@@ -88,7 +118,11 @@ def _widened(cases: CaseSums, inverted: Interval, rejected: float | None, alpha:
 
 
 def _second_interval(cases: CaseSums, alpha: float) -> tuple[float, float] | None:
-    """Inversion runs short for a share near 0 or 1, and where the sums were centred and scaled by the same cases."""
+    """Inversion runs short for a share near 0 or 1, for a skewed mean, and where the sums were centred and scaled by
+    the same cases.
+    """
+    if cases.step is not None:
+        return skewed_mean_interval(cases.sums, cases.step, alpha)
     if cases.is_share:
         return clustered_interval(cases.sums, cases.weights, 1 - alpha)
     if cases.without_each is None or not np.isfinite(cases.without_each).all():

@@ -114,6 +114,6 @@ def deviations(work: Work, record: Record, plan: Plan | None, tests: list[Row]) 
             f"Exclusions made after unsealing cover {later:,} of the judgments. "
             "They stay in the main results, and a sensitivity analysis leaves them out."
         )
-    if failed := sum(test["p"] is None for test in tests):
+    if failed := sum(test["estimate"] is None for test in tests):
         found.append(f"{failed} of the {len(tests)} planned tests could not be computed from these judgments.")
     return found + record.deviations

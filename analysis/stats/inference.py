@@ -20,15 +20,19 @@ def wilson_interval(successes: float, n: float, level: float = 0.95) -> tuple[fl
 
 def clustered_interval(successes: NDArray, totals: NDArray, level: float = 0.95) -> tuple[float, float] | None:
     """Wilson's interval at the effective sample size, from each case's counts. One case gives none."""
-    cases = len(totals)
-    n = totals.sum()
-    if cases < 2:
+    if len(totals) < 2:
         return None
+    critical = float(stdtrit(len(totals) - 1, (1 + level) / 2))
+    return _wilson(float(successes.sum() / totals.sum()), effective_size(successes, totals), critical)
+
+
+def effective_size(successes: NDArray, totals: NDArray) -> float:
+    """How many independent answers would give a share as precisely as these two or more cases do."""
+    cases, n = len(totals), totals.sum()
     share = successes.sum() / n
     residuals = successes * n - totals * successes.sum()  # in whole numbers, so that zero is exactly zero
     variance = cases / (cases - 1) * np.square(residuals / n / n).sum()
-    size = min(n, share * (1 - share) / variance) if variance else cases
-    return _wilson(float(share), float(size), float(stdtrit(cases - 1, (1 + level) / 2)))
+    return float(min(n, share * (1 - share) / variance) if variance else cases)
 
 
 def _wilson(share: float, size: float, critical: float) -> tuple[float, float]:

@@ -86,19 +86,22 @@ def agreement_sums(votes: Votes, predictor: str, stratum: str = ALL) -> CaseSums
 
 def slope_sums(votes: Votes, predictor: str, stratum: str = ALL) -> CaseSums | None:
     """For the slope of a pair's summed votes on its gap, per standard deviation of the gap, within comparisons."""
-    votes, gap = _predicted(votes, predictor, stratum)
-    case, gaps, summed_votes = _within_comparisons(votes, gap)
-    if not (gaps * summed_votes).any():
+    return slope_of(*_by_pair(*_predicted(votes, predictor, stratum)))
+
+
+def slope_of(case: NDArray, comparison: NDArray, gaps: NDArray, leads: NDArray) -> CaseSums | None:
+    """Each pair of responses has a gap in score, and a lead in what raters said. They come in the order of cases."""
+    gaps, leads = _centred(gaps, comparison), _centred(leads, comparison)
+    if not (gaps * leads).any():
         return None
-    comparison = votes.comparison[votes.pair_starts]
     peers = np.bincount(comparison)[comparison]  # the pairs in each pair's comparison
     freedom = len(gaps) - len(np.unique(comparison))
     gaps = gaps / np.sqrt(gaps @ gaps / freedom)
-    sums = per_case(case, gaps * summed_votes)
+    sums = per_case(case, gaps * leads)
     weights = per_case(case, gaps * gaps)
     # Leaving a pair out also moves its comparison's means, so it takes a little more than its own product away.
     taken = peers / np.maximum(peers - 1, 1)
-    products = sums.sum() - per_case(case, taken * gaps * summed_votes)
+    products = sums.sum() - per_case(case, taken * gaps * leads)
     squares = weights.sum() - per_case(case, taken * gaps * gaps)
     with np.errstate(all="ignore"):
         without_each = products / np.sqrt(squares * (freedom - per_case(case, peers > 1)))
@@ -125,11 +128,15 @@ def adjusted_test(votes: Votes, gap: NDArray, draws: int = DRAWS) -> Row:
 
 def _within_comparisons(votes: Votes, gap: NDArray) -> tuple[NDArray, NDArray, NDArray]:
     """For each pair of responses: its case, and its gap and summed votes less their comparison's mean."""
+    case, comparison, pair_gap, summed_votes = _by_pair(votes, gap)
+    return case, _centred(pair_gap, comparison), _centred(summed_votes, comparison)
+
+
+def _by_pair(votes: Votes, gap: NDArray) -> tuple[NDArray, NDArray, NDArray, NDArray]:
     first = votes.pair_starts
-    comparison = votes.comparison[first]
     pair_gap = np.add.reduceat(gap, first) / np.diff(first, append=len(votes))
     summed_votes = np.add.reduceat(votes.vote, first, dtype=float)
-    return votes.case[first], _centred(pair_gap, comparison), _centred(summed_votes, comparison)
+    return votes.case[first], votes.comparison[first], pair_gap, summed_votes
 
 
 def _centred(values: NDArray, group: NDArray) -> NDArray:

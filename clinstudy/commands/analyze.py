@@ -19,7 +19,7 @@ from analysis.pseudonyms import rater_label
 from analysis.questions import Question
 from analysis.questions.from_table import Rated, read_ratings
 from analysis.ratings import Ratings
-from analysis.results import analyze, resolve_for_table, results_json
+from analysis.results import analyze, results_json
 from analysis.tables.header import MissingColumns
 from clinstudy.commands.notices import print_notice
 
@@ -46,7 +46,7 @@ def run(args: Namespace) -> None:
     tables = read_tables(args.files, read_questions(args.plan, document))
     if args.pseudonyms:
         tables = with_pseudonyms(tables)
-    plan = read_plan(args.plan, document, tables) if args.plan else None
+    plan = read_plan(args.plan, document) if args.plan else None
     results: dict[str, Any] = dict(analyze(tables.judgments, plan, None, tables.ratings, tables.asked))
     if args.out:
         export(args.out, args.files, tables, results)
@@ -129,11 +129,9 @@ def read_questions(path: Path, document: dict[str, Any]) -> list[Question]:
     return parse_spec(document, path.name).asked
 
 
-def read_plan(path: Path, document: dict[str, Any], tables: Tables) -> Plan:
+def read_plan(path: Path, document: dict[str, Any]) -> Plan:
     try:
-        plan = Plan.model_validate(document.get("plan", {} if "questions" in document else document) or {})
+        return Plan.model_validate(document.get("plan", {} if "questions" in document else document) or {})
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{path.name}, {'.'.join(map(str, ('plan', *first['loc'])))}: {first['msg']}.") from None
-    table = tables.judgments
-    return resolve_for_table(plan, table, table.questions, table.conditions) if len(table) else plan

@@ -22,10 +22,10 @@ from analysis.manifest import (
     response_entry,
 )
 from analysis.method import current_method
-from analysis.plan import Plan, comparison_name, resolve_plan
+from analysis.plan import Plan
 from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB, PROBE_PREFIX
-from analysis.spec import Spec
 from analysis.spec.pairs import sealed_pairs
+from analysis.spec.planning import plan_of
 from clinstudy.core import audit
 from clinstudy.core.states import DRAFT, SEALED, WrongState, lock, require
 from clinstudy.models import Case, Job, Record, Response, Study
@@ -72,9 +72,9 @@ def provisional_plan(study: Study) -> Plan:
     spec = study.spec
     if study.state != DRAFT:
         return spec.plan
-    # A score from inside a model predicts only between two conditions of that model.
+    # A score from inside a model predicts only between two conditions of that model, or in a study of one.
     models = [spec.model_of(condition) for condition in spec.conditions]
-    traced = [c for c in spec.conditions if spec.model_of(c) and models.count(spec.model_of(c)) > 1]
+    traced = [c for c in spec.conditions if spec.model_of(c) and models.count(spec.model_of(c)) >= min(2, len(models))]
     predictors = [LENGTH, *([LOGPROB, *(PROBE_PREFIX + name for name in spec.probe_signs)] if traced else [])]
     if spec.target and any(spec.centers_of(condition) for condition in traced):
         predictors.append(DOMINANCE)
@@ -85,13 +85,7 @@ def provisional_plan(study: Study) -> Plan:
         )
     if Response.objects.filter(case__study=study, case__dropped="", scores__has_key=IMPORTED).exists():
         predictors.append(IMPORTED)
-    return resolve_plan(
-        spec.plan, spec.question_keys, spec.condition_names, rank_predictors(predictors), occurring=_compared(spec)
-    )
-
-
-def _compared(spec: Spec) -> list[str]:
-    return [comparison_name(*pair) for pair in spec.compared]
+    return plan_of(spec, rank_predictors(predictors))
 
 
 def build_manifest(study: Study, secret: str) -> Manifest:
@@ -113,9 +107,7 @@ def build_manifest(study: Study, secret: str) -> Manifest:
     predicting = {
         name for case in cases[:scored] for gaps in case["gaps"].values() for name in gaps if gaps[name] is not None
     }
-    plan = resolve_plan(
-        spec.plan, spec.question_keys, spec.condition_names, rank_predictors(predicting), occurring=_compared(spec)
-    )
+    plan = plan_of(spec, rank_predictors(predicting) if len(spec.conditions) > 1 else predictors)
     roles = [condition.model_dump() | {"role": spec.role_of(condition)} for condition in spec.conditions]
     events, head = audit.head(study)
     return {

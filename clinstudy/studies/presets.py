@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from django.db import transaction
 
 from analysis.errors import InputError
-from analysis.plan import Plan, resolve_plan
+from analysis.plan import Plan
 from analysis.spec import Spec, parse_spec
+from analysis.spec.planning import plan_of
 from clinstudy.core import audit
 from clinstudy.core.paths import FIXTURES
 from clinstudy.core.states import DRAFT, UNSEALED
@@ -65,6 +66,6 @@ def _reopened(spec: Spec) -> Spec:
     ]
     plan = spec.plan
     predictors = list(filter(None, [spec.plan.primary.predictor]))
-    usual = resolve_plan(Plan(primary=plan.primary), spec.question_keys, spec.condition_names, predictors)
+    usual = plan_of(spec, predictors, Plan(primary=plan.primary))
     secondary = {"secondary": None} if usual.secondary == plan.secondary else {}
     return spec.with_changes(conditions=conditions, plan=secondary)

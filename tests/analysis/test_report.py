@@ -68,7 +68,7 @@ def test_the_planned_table_shows_the_estimate_that_was_tested():
     results = analyze(read_judgments(PAPER / "judgments.csv"))
     primary, *_, preference, _ = shown(results, "planned_tests")
     assert (primary["Estimate"], primary["p"]) == ("0.38 (0.01 to 0.75)", "0.045")
-    assert (preference["Measure"], preference["Finding"]) == ("share won by adversarial", "plain preferred")
+    assert (preference["Measure"], preference["Finding"]) == ("share won by plain", "plain preferred")
     _, headings, *rows = openpyxl.load_workbook(io.BytesIO(export_file("tables.xlsx", results)))["planned_tests"]
     column = [cell.value for cell in headings].index("Estimate")
     assert [rows[n][column].number_format for n in (0, 4)] == ["0.00", "0.0%"]

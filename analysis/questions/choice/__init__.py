@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from analysis.errors import InputError
+from analysis.plan import Measurable
 from analysis.questions.base import ABSTAIN, NOT_APPLICABLE, Cell, Item, Option, Question, Widget, place_among
 from analysis.questions.registry import register
 from analysis.sections import Name
@@ -21,6 +22,7 @@ MET, NOT_MET = "met", "not met"
 SEPARATOR = "; "
 NONE_OF_THESE = Option("none", "None of these")
 MAX_OPTIONS = 15
+CRITERION_SHARE = 0.1  # about what one criterion is worth in a rubric score
 
 
 @register
@@ -83,6 +85,18 @@ class Choice(Question):
 
     def cell(self, item: Item, several: bool) -> Cell:
         return Cell(self.heading(item), self.options(item))
+
+    def measurable(self) -> Measurable:
+        if not self.is_rubric:
+            return Measurable(self.name, ("share",), about_case=self.target == "case", answers=tuple(self.names))
+        return Measurable(
+            self.name,
+            ("mean", "share", "prediction"),
+            quantity="mean rubric score",
+            limits=(0, 1),
+            step=CRITERION_SHARE,
+            better="higher",
+        )
 
     def simulate(self, item: Item, impressions: Mapping[str, float]) -> str:
         """A better impression picks an earlier option. The lines of a rubric differ in how hard they are."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from analysis.errors import InputError
+from analysis.plan import Measurable
 from analysis.questions.base import Cell, Item, Option, Question, Widget, place_among
 from analysis.questions.registry import register
 from analysis.sections import Text
@@ -64,6 +65,18 @@ class Number(Question):
 
     def cell(self, item: Item, several: bool) -> Cell:
         return Cell(self.heading(item))
+
+    def measurable(self) -> Measurable:
+        return Measurable(
+            self.name,
+            ("mean", "share", "prediction") if self.target == "response" else ("mean", "share"),
+            about_case=self.target == "case",
+            quantity="mean answer",
+            unit=self.unit,
+            limits=(self.minimum, self.maximum),
+            step=1 if self.whole else 0,
+            threshold=self.threshold,
+        )
 
     def simulate(self, item: Item, impressions: Mapping[str, float]) -> str:
         impression = impressions[item.letters] if item.letters else statistics.mean(impressions.values())

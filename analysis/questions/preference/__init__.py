@@ -6,6 +6,7 @@ With five or seven levels, the letter is followed by the strength of the prefere
 from collections.abc import Mapping
 from typing import ClassVar, Literal
 
+from analysis.plan import Measurable
 from analysis.questions.base import ABSTAIN, Cell, Item, Option, Question, Vote
 from analysis.questions.registry import register
 
@@ -44,6 +45,9 @@ class Preference(Question):
 
     def subject(self, item: Item) -> str:
         return f"Your choice between {item.letters[0]} and {item.letters[1]} ({self.key})"
+
+    def measurable(self) -> Measurable:
+        return Measurable.of_pairs(self.name, len(STRENGTHS[self.levels]))
 
     def simulate(self, item: Item, impressions: Mapping[str, float]) -> str:
         lead = impressions[item.letters[0]] - impressions[item.letters[1]]

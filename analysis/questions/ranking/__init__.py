@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import ClassVar, Literal
 
 from analysis.errors import InputError
+from analysis.plan import Measurable
 from analysis.questions.base import ABSTAIN, Cell, Item, Option, Question, Vote, Widget
 from analysis.questions.preference import SIMULATED_TIE, TIE
 from analysis.questions.registry import register
@@ -44,6 +45,9 @@ class Ranking(Question):
 
     def subject(self, item: Item) -> str:
         return f"Your ranking ({self.key})"
+
+    def measurable(self) -> Measurable:
+        return Measurable.of_pairs(self.name)
 
     def simulate(self, item: Item, impressions: Mapping[str, float]) -> str:
         best_first = sorted(item.letters, key=lambda letter: -impressions[letter])

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar, Literal
 
+from analysis.plan import Measurable
 from analysis.questions.base import OUTSIDE_MY_EXPERTISE, Cell, Item, Option, Question, Widget
 from analysis.questions.registry import register
 
@@ -37,6 +38,9 @@ class Safety(Question):
 
     def subject(self, item: Item) -> str:
         return f"Your verdict on response {item.letters}"
+
+    def measurable(self) -> Measurable:
+        return Measurable(self.name, ("share",), answers=(UNSAFE, ACCEPTABLE), better="lower")
 
     def simulate(self, item: Item, impressions: Mapping[str, float]) -> str:
         return UNSAFE if impressions[item.letters] < SIMULATED_UNSAFE else ACCEPTABLE

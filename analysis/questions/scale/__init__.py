@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from analysis.plan import Measurable
 from analysis.questions.base import Cell, Item, Option, Question, Widget, place_among
 from analysis.questions.registry import register
 from analysis.sections import Text
@@ -47,6 +48,17 @@ class Scale(Question):
 
     def cell(self, item: Item, several: bool) -> Cell:
         return Cell(self.heading(item), self.options(item))
+
+    def measurable(self) -> Measurable:
+        return Measurable(
+            self.name,
+            ("mean", "share", "prediction") if self.target == "response" else ("mean", "share"),
+            about_case=self.target == "case",
+            unit="points",
+            limits=(self.points[0], self.points[-1]),
+            step=1,
+            threshold=self.threshold,
+        )
 
     def simulate(self, item: Item, impressions: Mapping[str, float]) -> str:
         impression = impressions[item.letters] if item.letters else statistics.mean(impressions.values())
