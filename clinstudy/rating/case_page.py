@@ -12,13 +12,13 @@ from analysis.errors import InputError
 from analysis.questions import ABSTAIN
 from clinstudy.core.middleware import status_of
 from clinstudy.models import Case, Rater
-from clinstudy.rating import listed_fields, plain_form
+from clinstudy.rating import fragments, listed_fields, plain_form
 from clinstudy.rating.authentication import rater_view
 from clinstudy.rating.judgment_log import Conflict
 from clinstudy.rating.pages import frame
 from clinstudy.rating.participation import closing_question_positions
 from clinstudy.rating.renderings import rendered
-from clinstudy.rating.screens import Screen, screen_to_show, screens_of, with_answers
+from clinstudy.rating.screens import Screen, dock, screen_to_show, screens_of, with_answers
 from clinstudy.rating.shown_types import Contents, OwnCase
 
 SPEAKERS = {"user": "User", "assistant": "Assistant", "system": "Instructions to the assistant"}
@@ -90,7 +90,7 @@ def _came_from(query: QueryDict, position: int) -> int | None:
 def _context(rater: Rater, shown: OwnCase, query: QueryDict, unsaved: Mapping[str, Sequence[str]]) -> dict[str, Any]:
     context = frame(rater)
     home, position = context["home"], shown["position"]
-    before, after, unfinished = listed_fields.neighbours(rater, position)
+    before, after, unfinished, progress = listed_fields.bearings(rater, position)
     following, onward = (f"{home}case/{other}/" if other else f"{home}finish/" for other in (after, unfinished))
     if unfinished and unfinished != after:
         onward += f"?from={position}"
@@ -109,14 +109,15 @@ def _context(rater: Rater, shown: OwnCase, query: QueryDict, unsaved: Mapping[st
         **context,
         **drawn,
         "shown": shown,
+        "progress": progress,
         "position": position,
         "came_from": came_from,
         "path": f"{home}case/{position}/",
         "before": f"{home}case/{before}/?step={len(screens)}" if before else "",
         "following": following,
         "onward": onward,
-        "widgets": [*widgets, "sheet"] if sheets else list(widgets),
-        "has_sheet_styles": bool(sheets) or "ranking" in widgets,
+        "head": fragments.head((*widgets, "sheet") if sheets else tuple(widgets)),
+        "dock": lambda: dock(screens, screen, has_case_before=bool(before)),  # drawn only if the page is
         "abstain": ABSTAIN,
         "steps": screens,
         "step": screen,

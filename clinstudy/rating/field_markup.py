@@ -9,14 +9,11 @@ from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
 from clinstudy.rating import plain_form
+from clinstudy.rating.fragments import drawn_once
 from clinstudy.rating.shown_types import Field
 from clinstudy.rating.steps import WAY_OUT_KEYS
 
 DOCKED_WIDGETS = ("options", "ranking")  # alone on a screen, these fit at its foot
-MAX_KEPT = 2000
-
-# An unanswered question looks the same in every case and to every rater, and drawing it is most of a page's time.
-_unanswered: dict[str, SafeString] = {}
 
 
 @dataclass
@@ -40,10 +37,7 @@ class Drawn:
     def html(self) -> SafeString:
         if self.revision or self.unsaved is not None or self.field["criterion"]:
             return self._render()
-        key = repr((self.field, self.docked))
-        if len(_unanswered) > MAX_KEPT:
-            _unanswered.clear()
-        return _unanswered.get(key) or _unanswered.setdefault(key, self._render())
+        return drawn_once(repr((self.field, self.docked)), self._render)
 
     def _render(self) -> SafeString:
         field = self.field

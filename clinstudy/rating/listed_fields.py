@@ -1,6 +1,6 @@
 """All that a rater may receive, as listed fields. The pages and the API show these and nothing else."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Count, F, QuerySet, Subquery
 
@@ -66,15 +66,21 @@ def overview(rater: Rater) -> Overview:
 
 
 def progress(rater: Rater) -> Progress:
-    done, last, released, unfinished = _progress(rater.pk)[0]
+    return _as_progress(*_progress(rater.pk)[0])
+
+
+def _as_progress(done: int | None, last: int | None, released: int | None, unfinished: int | None) -> Progress:
     return {"done": done or 0, "total": (last or 0) - (released or 0), "next": unfinished}  # positions have no gaps
 
 
 @prepared
 def _progress(rater: int) -> QuerySet[Rater, tuple[Any, ...]]:
-    """Each part reads a few entries of an index, however many cases are still to do. SQLite needs `__in` to use it."""
-    own = Assignment.objects.filter(rater=rater)
-    return Rater.objects.filter(pk=rater).values_list(
+    return Rater.objects.filter(pk=rater).values_list(*_progress_parts(Assignment.objects.filter(rater=rater)))
+
+
+def _progress_parts(own: QuerySet[Assignment]) -> tuple[Subquery, ...]:
+    """Each reads a few entries of an index, however many cases are still to do. SQLite needs `__in` to use it."""
+    return (
         _count(own.filter(active__in=[True], done__in=[True])),
         _first(own, "-position"),
         _count(own.filter(active__in=[False])),
@@ -90,22 +96,31 @@ def _first(own: QuerySet[Assignment], order: str = "position") -> Subquery:
     return Subquery(own.order_by(order).values("position")[:1])
 
 
-def neighbours(rater: Rater, position: int) -> tuple[int | None, ...]:
-    """The case before, the case after, and the next one that is not complete."""
+class Bearings(NamedTuple):
+    before: int | None
+    after: int | None
+    unfinished: int | None  # the next case that is not complete
+    progress: Progress
+
+
+def bearings(rater: Rater, position: int) -> Bearings:
+    """Where a case stands among the rater's. Every case's page needs it all, so it is one query."""
+    before, after, unfinished, *counts = _bearings(rater.pk, position)[0]
     if rater.finished_at:
         asked = closing_question_positions(rater)
-        after = min((other for other in asked if other > position), default=None)
-        return max((other for other in asked if other < position), default=None), after, after
-    return _neighbours(rater.pk, position)[0]
+        after = unfinished = min((other for other in asked if other > position), default=None)
+        before = max((other for other in asked if other < position), default=None)
+    return Bearings(before, after, unfinished, _as_progress(*counts))
 
 
 @prepared
-def _neighbours(rater: int, position: int) -> QuerySet[Rater, tuple[Any, ...]]:
+def _bearings(rater: int, position: int) -> QuerySet[Rater, tuple[Any, ...]]:
     own = Assignment.objects.filter(rater=rater)
     return Rater.objects.filter(pk=rater).values_list(
         _first(own.filter(position__lt=position, active=True), "-position"),
         _first(own.filter(position__gt=position, active=True)),
         _first(own.filter(position__gt=position, active__in=[True], done__in=[False])),
+        *_progress_parts(own),
     )
 
 

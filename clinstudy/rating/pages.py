@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 
 from clinstudy.markup.markdown import render as markdown
 from clinstudy.models import Rater
-from clinstudy.rating import listed_fields, participation, renderings
+from clinstudy.rating import fragments, listed_fields, participation, renderings
 from clinstudy.rating.authentication import rater_view, signature, signed_out
 
 CASES_PER_PAGE = 200
@@ -38,6 +38,7 @@ def frame(rater: Rater) -> dict[str, Any]:
         "home": f"/rate/{rater.study.slug}/",
         "title": "clinstudy" if stage == "waiting" else rater.study.title,
         "stage": stage,
+        "head": fragments.head(),
         "signature": signature(rater),
         # Read when it is shown, so that it counts whatever this request saves.
         "progress": SimpleLazyObject(lambda: listed_fields.progress(rater)),

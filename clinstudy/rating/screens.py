@@ -4,7 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString
+
 from clinstudy.rating.field_markup import DOCKED_WIDGETS, Drawn
+from clinstudy.rating.fragments import drawn_once
 from clinstudy.rating.plain_form import name_of
 from clinstudy.rating.shown_types import Field, OwnAnswer
 
@@ -50,6 +54,17 @@ def with_answers(
 def screens_of(questions: Sequence[Drawn]) -> list[Screen]:
     by_screen = groupby(questions, lambda question: question.field["screen"])
     return [Screen(number, list(together)) for number, (_, together) in enumerate(by_screen, 1)]
+
+
+def dock(screens: list[Screen], current: Screen, *, has_case_before: bool) -> SafeString:
+    def draw() -> str:
+        context = {"steps": screens, "step": current, "has_case_before": has_case_before}
+        return render_to_string("rating/steps.html", context)
+
+    if any(each.docked and (each.docked.revision or each.docked.unsaved is not None) for each in screens):
+        return SafeString(draw())
+    looks = tuple((each.title, each.letters, each.docked and each.docked.html) for each in screens)
+    return drawn_once((looks, current.number, has_case_before), draw)
 
 
 def screen_to_show(screens: list[Screen], wanted: str) -> Screen:
