@@ -81,7 +81,11 @@ class Choice(Question):
         return value.split(SEPARATOR) if self.multiple else [value]
 
     def widget(self, item: Item) -> Widget:
-        return Widget("options", self.text, self.options(item))
+        fits_on_a_line = sum(len(name) + 8 for name in self.names) <= 48 and not self.multiple
+        settings: dict[str, object] = {"layout": "" if fits_on_a_line else "stacked", "multiple": self.multiple}
+        if self.multiple:
+            settings |= {"separator": SEPARATOR, "exclusive": [option.value for option in self._extras]}
+        return Widget("choices", self.text, self.options(item), settings=settings)
 
     def cell(self, item: Item, several: bool) -> Cell:
         return Cell(self.heading(item), self.options(item))

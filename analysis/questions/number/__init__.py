@@ -61,7 +61,8 @@ class Number(Question):
         return _written(number)
 
     def widget(self, item: Item) -> Widget:
-        return Widget("options", self.text, self.options(item))
+        settings = self.model_dump(include={"minimum", "maximum", "whole", "unit"}) | {"bounds": self.bounds}
+        return Widget("number", self.text, self.options(item), settings=settings)
 
     def cell(self, item: Item, several: bool) -> Cell:
         return Cell(self.heading(item))

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import ClassVar, Literal
 
 from analysis.plan import Measurable
-from analysis.questions.base import ABSTAIN, Cell, Item, Option, Question, Vote
+from analysis.questions.base import ABSTAIN, Cell, Item, Option, Question, Vote, Widget
 from analysis.questions.registry import register
 
 TIE = "tie"
@@ -35,6 +35,10 @@ class Preference(Question):
         return [Option(f"{letter}{strength}", f"{letter} is {words}") for strength, words in graded] or [
             Option(letter, f"Response {letter}", letter)
         ]
+
+    def widget(self, item: Item) -> Widget:
+        layout = {3: "", 5: "across", 7: "stacked"}[self.levels]
+        return Widget("options", self.text, self.options(item), settings={"layout": layout})
 
     def cell(self, item: Item, several: bool) -> Cell:
         verb = f"Pick for {self.key}" if several else "Pick"

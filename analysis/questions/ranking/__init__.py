@@ -38,7 +38,8 @@ class Ranking(Question):
         return ">".join("=".join(sorted(level.split("="))) for level in order.split(">"))
 
     def widget(self, item: Item) -> Widget:
-        return Widget("options", self.text, self.options(item))
+        example = ">".join(item.letters[:-1]) + f"={item.letters[-1]}"
+        return Widget("ranking", self.text, self.options(item), settings={"example": example})
 
     def cell(self, item: Item, several: bool) -> Cell:
         return Cell(f"Rank: {self.key}")

@@ -44,7 +44,20 @@ class Scale(Question):
         return *(Option(point, f"{point} {label}".strip()) for point, label in labelled), *self.ways_out
 
     def widget(self, item: Item) -> Widget:
-        return Widget("options", self.text, self.options(item))
+        options = self.options(item)
+        settings: dict[str, object] = {"points": True, "layout": self._layout}
+        if self._layout == "numbers":
+            settings["anchors"] = [option.label for option, label in zip(options, self.labels, strict=False) if label]
+        return Widget("choices", self.text, options, settings=settings)
+
+    @property
+    def _layout(self) -> str:
+        """Short labels fit across a phone, under their numbers. A few anchors fit under a line of bare numbers."""
+        words = [word for label in self.labels for word in label.split()]
+        longest = max(map(len, self.labels))
+        if len(self.labels) <= 5 and longest <= 26 and all(len(word) <= 10 for word in words):
+            return "across"
+        return "numbers" if not any(self.labels[1:-1]) and longest <= 60 else "stacked"
 
     def cell(self, item: Item, several: bool) -> Cell:
         return Cell(self.heading(item), self.options(item))
