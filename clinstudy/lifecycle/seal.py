@@ -101,7 +101,8 @@ def build_manifest(study: Study, secret: str) -> Manifest:
                 f"Responses of {response['model']} were traced with different weights, centers or probes, so their"
                 " scores cannot be compared. Generate them again."
             )
-    kept = list(study.cases.filter(dropped="").order_by("id").values("id", "key", "messages", "rubric", "sources"))
+    fields = ("id", "key", "messages", "rubric", "sources", "attributes")
+    kept = list(study.cases.filter(dropped="").order_by("id").values(*fields))
     scored = len(kept) - spec.rating.practice_cases
     cases = [case_entry(case | {"practice": n >= scored}, by_case[case["id"]]) for n, case in enumerate(kept)]
     predicting = {

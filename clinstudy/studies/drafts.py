@@ -159,7 +159,8 @@ def add_cases(study: Study, sources: Iterable[Any], actor: str, notify: Notify =
     for found, reason in [(kept, "") for kept in cohort.kept] + [(d.candidate, d.reason) for d in cohort.dropped]:
         # A case that stands in several files is one case.
         fields = {"messages": found.messages, "rubric": found.rubric, "stratum": found.stratum, "dropped": reason}
-        cases.setdefault(found.key, Case(study=study, key=found.key, sources=found.sources, **fields))
+        case = Case(study=study, key=found.key, sources=found.sources, attributes=found.attributes, **fields)
+        cases.setdefault(found.key, case)
     kept = len(cohort.kept)
     dropped = len(cases) - len(cohort.kept)
     with editing(study):

@@ -50,7 +50,8 @@ def copy_study(source: Study, slug: str, owner: Any = None, title: str = "") -> 
     if source.state != UNSEALED:
         # With the same seed, either study could show the conditions of responses that the other has sealed.
         spec = spec.with_changes(model={"seed": str(secrets.randbelow(10**9))})
-    cases = list(source.cases.order_by("id").values("key", "messages", "rubric", "sources", "stratum", "dropped"))
+    fields = ("key", "messages", "rubric", "sources", "attributes", "stratum", "dropped")
+    cases = list(source.cases.order_by("id").values(*fields))
     with transaction.atomic():
         study = drafts.create(slug, spec, owner)
         Case.objects.bulk_create((Case(study=study, **case) for case in cases), batch_size=500)

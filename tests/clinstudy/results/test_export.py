@@ -50,6 +50,7 @@ def test_an_export_verifies_and_its_table_gives_the_same_statistics(tmp_path):
     out = tmp_path / "new" / "out"
     assert sorted(written) == sorted(path for path in out.rglob("*") if path.is_file())
     assert {path.name for path in out.iterdir()} == {
+        "ratings.csv",
         *("judgments.csv", "results.json", "tables.xlsx", "report.html", "bundle.zip", "tables", "figures"),
         "passages.csv",
     }
@@ -88,7 +89,7 @@ def test_a_study_whose_raters_came_and_went_verifies():
     departures.erase(first, ACTOR)
     verdict = studies.verdict_on(studies.bundle_of(study), receipt["fingerprint"])
     assert verdict.problems == []
-    table, results = verdict.analysis
+    table, results, _ = verdict.analysis
     assert (table.questions, results["question"]) == (["clear", "overall"], "clear")
     assert results["deviations"][-2:] == [
         "Rater 2 was replaced before unsealing.",
