@@ -17,6 +17,7 @@ from clinstudy.cli import dispatch
 from clinstudy.commands import terminal
 from clinstudy.models import Study
 from clinstudy.responses.importer import import_new
+from clinstudy.studies.presets import presets
 from tests.clinstudy import factories as make
 
 FAULTS = Path(__file__).parents[2] / "faults"
@@ -89,3 +90,28 @@ def test_printed_json_keeps_its_value_and_holds_no_control_character(text):
     terminal.PrintableStream(screen := io.StringIO()).write(json.dumps(text, ensure_ascii=False))
     assert json.loads(screen.getvalue()) == text
     assert not [letter for letter in screen.getvalue() if letter < " " or "\x7f" <= letter <= "\x9f"]
+
+
+@pytest.mark.parametrize("conditions", [["ours"], ["ours", "theirs"]])
+@pytest.mark.parametrize("preset", [key for key in presets() if key not in ("paper", "models", "own")])
+def test_a_starting_point_leads_from_a_file_to_a_seal(run, tmp_path, preset, conditions):
+    rows = [row | {"source": "A transcript."} for row in make.response_rows(conditions=conditions)]
+    cases = [{"case": row["case"], "prompt": row["prompt"], "rubric": "Asks why"} for row in rows]
+    for name, lines in (("responses", rows), ("cases", cases)):
+        (tmp_path / f"{name}.jsonl").write_bytes(make.jsonl(lines).read())
+    run("import", "knee", str(tmp_path / "responses.jsonl"), "--preset", preset)
+    run("add-rubrics", "knee", str(tmp_path / "cases.jsonl"))
+    assert run("seal", "knee") == "sealed"
+    spec = Study.objects.get().spec
+    assert (spec.condition_names, spec.questions) == (conditions, presets()[preset].spec.questions)
+
+
+def test_a_refused_import_names_the_way_on(run, tmp_path):
+    (file := tmp_path / "responses.jsonl").write_bytes(make.jsonl(make.response_rows(conditions=["ours"])).read())
+    with pytest.raises(InputError, match="start from the preset scales"):
+        run("import", "knee", str(file), "--preset", "own")
+    run("create", "knee", "--preset", "scales")
+    with pytest.raises(InputError, match="--adopt"):
+        run("import", "knee", str(file))
+    run("import", "knee", str(file), "--adopt")
+    assert Study.objects.get().spec.condition_names == ["ours"]
