@@ -37,6 +37,9 @@ class Passage(NamedTuple):
     start: int
     end: int
     tag: str
+    source: int = 0  # 0 is the response. The case's sources count from 1
+    question: str = ""
+    note: str = ""
 
 
 class Said(NamedTuple):
@@ -197,10 +200,12 @@ class Meanings:
 
     def passages(self) -> list[Passage]:
         """The same tag on the same passage is listed once."""
-        found = []
-        for mark in self.where([item.question.passage(item) is not None for item in self.items]).said():
-            if offsets := mark.item.question.passage(mark.item):
-                found.append(Passage(mark.case, mark.rater, mark.conditions[0], *offsets, mark.words))
+        found, said = [], list(self.where([item.question.passage(item) is not None for item in self.items]).said())
+        notes = {(each.case, each.rater, each.item.name): each.words for each in said if each.item.question.annotates}
+        for case, rater, item, (condition,), words in said:
+            if (offsets := item.question.passage(item)) and not item.question.annotates:
+                (start, end, source), note = offsets, notes.get((case, rater, item.name), "")
+                found.append(Passage(case, rater, condition, start, end, words, source, item.question.name, note))
         return list(dict.fromkeys(found))
 
 

@@ -45,7 +45,7 @@ def probes_on_passages(records: Records, read_trace: Callable[[str], Trace]) -> 
 def _tagged(records: Records) -> dict[tuple[str, str], list[Passage]]:
     standing, tagged = Standing(records.exclusions), defaultdict(list)
     for passage in Meanings.of_study(records).first_showings().passages():
-        if not standing.reason(passage.case, passage.rater):
+        if not passage.source and not standing.reason(passage.case, passage.rater):
             tagged[passage.case, passage.condition].append(passage)
     return tagged
 

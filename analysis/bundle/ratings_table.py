@@ -32,9 +32,25 @@ def ratings_table(records: Records, meanings: Meanings, labels: Mapping[int, str
         "part": singles.by_item([item.part for item in asked]),
         "question.type": singles.by_item([table_type(item.question) for item in asked]),
     }
+    text |= _about_texts(records, singles, text)
     models, scores = _about_responses(records, text["case"], text["condition"])
     axes, points = _about_criteria(records, text["case"], text["criterion"])
     return Ratings(text | _about_cases(records, text["case"]) | models | axes, answers.seconds, points | scores)
+
+
+def _about_texts(records: Records, singles: Meanings, text: dict[str, Coded]) -> dict[str, Coded]:
+    """The columns that a type adds, so that its statistics can be recomputed from the table alone."""
+    names = dict.fromkeys(name for question in singles.spec.asked for name in question.columns)
+    cells = {name: [""] * len(singles.answers) for name in names}
+    sources = {case["key"]: [source["text"] for source in case.get("sources", [])] for case in records.cases}
+    wanted = np.array([bool(item.question.columns) for item in singles.items], dtype=bool)
+    for row in np.flatnonzero(wanted[singles.answers.item]).tolist():
+        item, case = singles.items[singles.answers.item[row]], text["case"].at(row)
+        texts = [records.texts[case, text["condition"].at(row)], *sources[case]]
+        found = item.question.cells_for(item, text["value"].at(row), texts)
+        for name, cell in zip(item.question.columns, found, strict=True):
+            cells[name][row] = cell
+    return {name: coded(column) for name, column in cells.items()}
 
 
 def _about_cases(records: Records, case: Coded) -> dict[str, Coded]:

@@ -10,6 +10,7 @@ from analysis.questions.ranking import Ranking
 from analysis.questions.registry import TYPES, AnyQuestion, erasable_kinds, register
 from analysis.questions.safety import Safety
 from analysis.questions.scale import Scale
+from analysis.questions.span import Span
 from analysis.questions.tag import Tag
 from analysis.questions.text import FreeText
 
@@ -31,6 +32,7 @@ __all__ = [
     "Ranking",
     "Safety",
     "Scale",
+    "Span",
     "Tag",
     "Widget",
     "erasable_kinds",

@@ -1,6 +1,6 @@
 """What a type of question provides. The page, the API, workbooks and bundles know a question by this alone."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple
@@ -62,6 +62,14 @@ class Vote(NamedTuple):
     strength: int | None = None  # of a graded preference: 0 for a tie, and from 1 for the response that was chosen
 
 
+class Offsets(NamedTuple):
+    """Where a passage starts, and where the text after it does, in code points."""
+
+    start: int
+    end: int
+    source: int = 0  # 0 is the response. The case's sources count from 1
+
+
 @dataclass(frozen=True, eq=False)
 class Item:
     """One question about one thing: the case, a response, a pair, or a response and a line of the rubric."""
@@ -109,6 +117,9 @@ class Question(Section):
     erasable: ClassVar[bool] = False  # a rater's own words, of which the records hold only a salted hash
     closing: ClassVar[bool] = False  # asked once the ratings are final, because it describes the conditions
     has_parts: ClassVar[bool] = False
+    only_parts: ClassVar[bool] = True  # False if a type with parts also takes an answer about the whole
+    annotates: ClassVar[bool] = False  # each answer is a note on another question's answer to the same item
+    columns: ClassVar[tuple[str, ...]] = ()  # of the ratings table, for what its statistics must know of the texts
     compares: ClassVar[bool] = False  # it needs two responses or more. About the case, it is about them all
     can_branch: ClassVar[bool] = False  # another question's `show_if` may name it
     in_specs: ClassVar[bool] = True  # False for a type that a setting of the study turns on
@@ -122,6 +133,11 @@ class Question(Section):
     def reads_sources(self) -> bool:
         """Whether a rater needs the case's sources to answer it."""
         return False
+
+    @property
+    def companions(self) -> list["Question"]:
+        """Questions that come with it, for answers of another kind."""
+        return []
 
     @property
     def ways_out(self) -> tuple[Option, ...]:
@@ -145,8 +161,13 @@ class Question(Section):
         """The values of the options that an answer picks."""
         return [value]
 
-    def check_part(self, item: Item, text_of: Callable[[str], str]) -> None:
-        """Refuses a part that the case does not have. `text_of` gives a response by its letter."""
+    def check_part(self, item: Item, texts: Sequence[str]) -> None:
+        """Refuses a part that the case does not have. `texts` are the item's response, and then the case's sources."""
+        if offsets := self.passage(item):
+            start, end, source = offsets
+            if source >= len(texts) or not start < end <= len(texts[source]):
+                text = f"source {source}" if source else f"response {item.letters}"
+                raise InputError(f"Characters {start} to {end} are not a passage of {text}.")
 
     def widget(self, item: Item) -> Widget:
         return Widget("options", self.text, self.options(item))
@@ -173,13 +194,21 @@ class Question(Section):
         """A simulated rater's answer, or none. Their impression of each response, by letter, is normal around zero."""
         return ""
 
+    def simulate_parts(self, item: Item, impressions: Mapping[str, float], texts: Sequence[str]) -> dict[str, str]:
+        """A simulated rater's answers, by part. `texts` are the item's response, and then the case's sources."""
+        return {}
+
     def in_words(self, item: Item, value: str, behind: Mapping[str, str]) -> str:
         """An answer as a researcher reads it. `behind` gives each letter's condition."""
         return value
 
-    def passage(self, item: Item) -> tuple[int, int] | None:
-        """For an answer about a passage of its response: where that starts, and where the text after it does."""
+    def passage(self, item: Item) -> Offsets | None:
+        """For an answer about a passage."""
         return None
+
+    def cells_for(self, item: Item, value: str, texts: Sequence[str]) -> tuple[str, ...]:
+        """One for each of `columns`. `texts` are the item's response, and then the case's sources."""
+        return ()
 
     def pairs(self, item: Item) -> list[str]:
         """The pairs of responses that an answer decides between. Each becomes a row of the judgments table."""

@@ -13,6 +13,7 @@ from analysis.plan import alphabetical
 from analysis.questions import Choice, Comment, FreeText, Item, Number, Question, Safety, Scale, Tag
 from analysis.questions.base import ABSTAIN, NOT_APPLICABLE, OUTSIDE_MY_EXPERTISE
 from analysis.questions.choice import MET, NONE_OF_THESE, NOT_MET, SEPARATOR
+from analysis.questions.span import Span, SpanNote
 from analysis.ratings import Ratings
 from analysis.ratings.read import RatingsFile, open_ratings
 from analysis.ratings.table import MISSING, distinct_rows
@@ -91,7 +92,8 @@ def _plain(each: _Spelling, file: RatingsFile, as_number: bool) -> str:
 
 def _as_asked(question: Question, each: _Spelling, file: RatingsFile) -> str:
     """An option may be given by its value or its label, in any letter case."""
-    if question.erasable or question.has_parts:
+    parts = file.ratings.text["part"]
+    if question.erasable or (question.has_parts and (question.only_parts or parts.at(each.row))):
         return each.text
     item = Item(question, "A")
     meant = {words.casefold(): option.value for option in question.options(item) for words in option[:2]}
@@ -128,6 +130,11 @@ def _inferred(name: str, own: list[_Spelling], file: RatingsFile, notify: Notify
             return built_in, [_as_asked(built_in, each, file) for each in own]
     if name == Tag(tags=[]).name:
         return Tag.model_construct(tags=as_written), as_written
+    if declared == "span":
+        span = Span.model_construct(**settings)
+        return span, [_as_asked(span, each, file) for each in own]
+    if declared == "span_note":
+        return SpanNote.model_construct(**settings | {"key": name.removesuffix(".span_note")}), as_written
     if declared == RUBRIC or (not declared and _grades_criteria(given, file.ratings, row)):
         rubric = Choice.model_construct(**settings | {"target": "criterion", "options": [MET, NOT_MET]})
         return rubric, [_as_asked(rubric, each, file) for each in own]

@@ -30,6 +30,7 @@ def rating_results(table: Judgments, ratings: Ratings, asked: Sequence[Question]
 
 
 def _counts(question: Question, ratings: Ratings) -> Row:
+    ratings = ratings[~ratings.text["part"].filled()]  # a response's marked passages make one answer
     return {
         "question": question.name,
         "type": table_type(question),

@@ -75,10 +75,13 @@ def _mean_figures(results: Row, types: dict[str, str]) -> Iterator[Figure]:
             points += [_point(f"{row['by'].title()}: {row['level'].replace('_', ' ')}", row, "mean") for row in parts]
         else:
             continue
-        for page, shown in enumerate(_pages(points), 1):
-            draw = partial(_points, shown, axis, kind != "number")
-            title = f"{axis}, on “{question}”"
-            yield Figure(f"means{number}_{page}", title, draw, "Lines are 95% intervals.", (7, _height(shown) + 0.1))
+        yield from point_figures(f"means{number}", f"{axis}, on “{question}”", points, axis, is_share=kind != "number")
+
+
+def point_figures(key: str, title: str, points: list[Point], axis: str, *, is_share: bool) -> Iterator[Figure]:
+    for page, shown in enumerate(_pages(points), 1):
+        draw = partial(_points, shown, axis, is_share)
+        yield Figure(f"{key}_{page}", title, draw, "Lines are 95% intervals.", (7, _height(shown) + 0.1))
 
 
 def _of(rows: list[Row], question: str) -> list[Row]:

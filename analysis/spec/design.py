@@ -205,7 +205,7 @@ class Spec(Section):
     @property
     def asked(self) -> list[Question]:
         """The study's own questions, and then those that its rating settings add."""
-        asked: list[Question] = [*self.questions]
+        asked = [*self.questions, *(companion for each in self.questions for companion in each.companions)]
         if self.rating.safety_question:
             asked.append(Safety())
         if self.rating.tags:

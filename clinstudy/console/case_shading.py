@@ -1,5 +1,7 @@
 """A case's responses as shaded text, with their sealed scores and their maps."""
 
+from collections import defaultdict
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,7 +27,8 @@ def shading(case: CaseView, wanted: str) -> Json:
         marks = [(each.start, each.end, _mark_title(each)) for each in response.passages]
         offsets = response.trace["offsets" if of_choice else "read_offsets"] if response.trace and own else []
         pieces = shade(response.text, offsets, own, limit, middle=middle, marks=marks)
-        sides.append({"response": response, "pieces": pieces, "unshaded": bool(series and not own)})
+        side = {"response": response, "pieces": pieces, "unshaded": bool(series and not own)}
+        sides.append(side | {"letters": _raters_by_letter(case, response.condition)})
     legend = {
         "levels": range(0 if is_feature else -STEPS, STEPS + 1),
         "low": significant(0 if is_feature else middle - limit),
@@ -41,6 +44,27 @@ def shading(case: CaseView, wanted: str) -> Json:
         "series": series,
         "offered": {name: _series_title(name, case.target) for name in offered},
     }
+
+
+def _raters_by_letter(case: CaseView, condition: str) -> list[tuple[str, list[str]]]:
+    raters = defaultdict(list)
+    for rater, behind in case.letters.items():
+        raters[next(letter for letter in behind if behind[letter] == condition)].append(rater)
+    return sorted(raters.items()) if any(len(behind) > 1 for behind in case.letters.values()) else []
+
+
+def marked_sources(case: CaseView) -> list[Json]:
+    """Each source, with what raters found omitted from the responses shown."""
+    sources = []
+    for number, source in enumerate(case.sources, 1):
+        marks = [
+            (each.start, each.end, f"Omitted from {response.condition}. {_mark_title(each)}")
+            for response in case.responses
+            for each in response.omissions
+            if each.source == number
+        ]
+        sources.append({"title": source["title"], "pieces": shade(source["text"], [], [], 1, marks=marks)})
+    return sources
 
 
 def _mark_title(passage: PassageView) -> str:

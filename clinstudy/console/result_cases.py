@@ -71,6 +71,8 @@ def _case(request: HttpRequest, panel: Panel, filters: Filters, key: str) -> Jso
         "previous": find_cases(panel, filters, key, 1, backwards=True),
         "next": find_cases(panel, filters, key, 1),
         "items": [(item, _by_value(item)) for item in case.items],
+        "sources": case_shading.marked_sources(case),
+        "comments": [(comment, case.letters.get(comment.rater, {})) for comment in case.comments],
         "predictions": case_shading.predictions(case),
         "maps": case_shading.maps(case.responses),
         **case_shading.shading(case, request.GET.get("shade", "")),

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
+from analysis.layouts import LETTERS
+from analysis.questions import Item
 from analysis.spec import Items, ShownCase, Spec, items
-from clinstudy.models import Assignment, Case
+from clinstudy.models import Assignment, Case, Response
 
 
 def items_by_position(spec: Spec, assignments: Iterable[Assignment]) -> dict[int, Items]:
@@ -18,6 +20,14 @@ def items_by_position(spec: Spec, assignments: Iterable[Assignment]) -> dict[int
         )
         for each in assignments
     }
+
+
+def texts_of(assignment: Assignment, item: Item) -> list[str]:
+    """Those that an item's passages may lie in: its response, and then the case's sources."""
+    condition = assignment.conditions[LETTERS.index(item.letters)]
+    response = Response.objects.filter(case=assignment.case_id, condition=condition)
+    text, sources = response.values_list("text", "case__sources").get()
+    return [text, *(source["text"] for source in sources)]
 
 
 def rubric_lengths(spec: Spec, cases: Iterable[int]) -> dict[int, int]:

@@ -20,6 +20,7 @@ from clinstudy.rating.participation import closing_question_positions
 from clinstudy.rating.renderings import rendered
 from clinstudy.rating.screens import Screen, dock, screen_to_show, screens_of, with_answers
 from clinstudy.rating.shown_types import Contents, OwnCase
+from clinstudy.rating.source_markup import drawn_sources
 
 SPEAKERS = {"user": "User", "assistant": "Assistant", "system": "Instructions to the assistant"}
 
@@ -136,7 +137,12 @@ def _drawn(shown: Contents) -> dict[str, Any]:
     written += [(response, response["text"]) for response in responses]
     for (part, _), html in zip(written, rendered([text for _, text in written], shown["plain_text"]), strict=True):
         part["html"] = html
-    return {"conversation": turns, "rubric": shown["rubric"], "responses": responses}
+    return {
+        "conversation": turns,
+        "rubric": shown["rubric"],
+        "sources": drawn_sources(shown["sources"]),
+        "responses": responses,
+    }
 
 
 def preview(case: Case, conditions: list[str]) -> dict[str, Any]:

@@ -12,16 +12,15 @@ from django.db.models import QuerySet
 
 from analysis.canonical import salted
 from analysis.errors import InputError
-from analysis.layouts import LETTERS
 from analysis.questions import Item, Question, erasable_kinds
 from analysis.spec import Items
 from analysis.tables import valid_text
 from clinstudy.core.bulk import Insert
 from clinstudy.core.prepared import prepared
 from clinstudy.core.states import SEALED, WrongState, lock
-from clinstudy.models import Assignment, Judgment, Link, Rater, Response
+from clinstudy.models import Assignment, Judgment, Link, Rater
 from clinstudy.raters.assignments import refill
-from clinstudy.rating.case_items import items_by_position
+from clinstudy.rating.case_items import items_by_position, texts_of
 from clinstudy.rating.participation import closing_question_positions
 from clinstudy.rating.replaced_comments import forget_replaced
 from clinstudy.rating.withheld_answers import opens, opens_everything
@@ -174,11 +173,7 @@ def require_consent(rater: Rater) -> None:
 
 
 def _check_part(assignment: Assignment, item: Item, answers: dict[Key, Answer]) -> None:
-    def text_of(letter: str) -> str:
-        condition = assignment.conditions[LETTERS.index(letter)]
-        return Response.objects.values_list("text", flat=True).get(case=assignment.case_id, condition=condition)
-
-    item.question.check_part(item, text_of)
+    item.question.check_part(item, texts_of(assignment, item))
     if sum(key[:2] == (assignment.position, item.question.kind) for key in answers) >= MAX_PARTS:
         raise InputError(f"A case may have at most {MAX_PARTS} tagged passages.")
 

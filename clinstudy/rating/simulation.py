@@ -1,10 +1,11 @@
 """Simulated raters, for the demo. They are marked as simulated in every output."""
 
 import random
+from dataclasses import replace
 
 from analysis.layouts import LETTERS
 from clinstudy.models import Judgment, Rater
-from clinstudy.rating.case_items import items_by_position
+from clinstudy.rating.case_items import items_by_position, texts_of
 from clinstudy.rating.judgment_log import Change, record
 
 
@@ -23,6 +24,9 @@ def rate_by_simulation(rater: Rater) -> None:
         for item in asked[assignment.position].rating:
             if value := item.question.simulate(item, seen):
                 changes.append(Change(assignment.position, *item.key, value))
+            if item.question.has_parts and item.question.required:
+                parts = item.question.simulate_parts(item, seen, texts_of(assignment, item))
+                changes += [Change(assignment.position, *replace(item, part=part).key, parts[part]) for part in parts]
     record(rater, changes, source=Judgment.Source.SIMULATED, submitted_by=rater.actor)
 
 

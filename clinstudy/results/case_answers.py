@@ -13,6 +13,7 @@ from analysis.bundle.revisions import read_revisions
 from analysis.plan import alphabetical
 from analysis.pseudonyms import rater_label
 from analysis.questions import ABSTAIN, erasable_kinds
+from analysis.questions.base import Offsets
 from clinstudy.core.exclusions import standing
 from clinstudy.core.states import UNSEALED, require
 from clinstudy.models import Assignment, Case, Exclusion, Judgment, Rater, Study
@@ -28,7 +29,7 @@ class Answer(NamedTuple):
     question: str
     conditions: tuple[str, ...]  # whose responses it is about; none if it is about the case
     value: str
-    span: tuple[int, int] | None = None  # the passage that it is about, in code points
+    span: Offsets | None = None  # the passage that it is about
     criterion: int | None = None
     comparable: bool = True  # with other raters' answers, which a text or a passage is not
 

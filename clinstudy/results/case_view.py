@@ -2,12 +2,13 @@
 
 from dataclasses import asdict, dataclass
 
-from analysis.manifest import gaps, rank_predictors, response_entry
+from analysis.layouts import LETTERS
+from analysis.manifest import SourceDocument, gaps, rank_predictors, response_entry
 from analysis.plan import alphabetical
 from analysis.scores import PROBE_PREFIX
 from analysis.traces import Trace
 from clinstudy.core import files
-from clinstudy.models import Case, Response, Study
+from clinstudy.models import Assignment, Case, Response, Study
 from clinstudy.results.case_answers import (
     COMMENT,
     SAFETY,
@@ -42,6 +43,8 @@ class PassageView:
     text: str
     excluded: str
     excluded_after: str
+    source: int  # 0 is the response. The case's sources count from 1
+    note: str
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,7 @@ class ResponseView:
     capped: bool
     scores: dict[str, float | None]
     passages: list[PassageView]
+    omissions: list[PassageView]  # passages of the sources
     trace: Json | None
     note: str
 
@@ -72,6 +76,8 @@ class ResponseView:
 class CaseView:
     case: str
     messages: list[dict[str, str]]
+    sources: list[SourceDocument]
+    letters: dict[str, dict[str, str]]  # for each rater, the condition behind each of their letters
     excluded: str
     excluded_after: str
     target: str
@@ -98,17 +104,25 @@ def _case_view(panel: Panel, case: Case, answers: list[Answer], filters: Filters
     return CaseView(
         case=case.key,
         messages=case.messages,
+        sources=case.sources,
+        letters=_letters(panel, case),
         **asdict(mark),
         target=spec.target,
         negated=[PROBE_PREFIX + name for name, sign in spec.probe_signs.items() if sign < 0],
         gaps=gaps(*sealed) if len(sealed) == 2 else {},
         responses=[
-            _response(panel, stored[condition], entry["scores"], answers)
+            _response(panel, case, stored[condition], entry["scores"], answers)
             for condition, entry in zip(conditions, sealed, strict=True)
         ],
         items=_items(panel, case, list(filter(filters.concern, answers)), filters.question),
         comments=[_said(panel, case, answer) for answer in answers if answer.question == COMMENT],
     )
+
+
+def _letters(panel: Panel, case: Case) -> dict[str, dict[str, str]]:
+    shown = Assignment.objects.filter(case=case, repeat=False, rater__number__in=panel.raters, judgments__isnull=False)
+    layouts = dict(Assignment.objects.filter(pk__in=shown).values_list("rater__number", "conditions"))
+    return {panel.labels[number]: dict(zip(LETTERS, layouts[number], strict=False)) for number in sorted(layouts)}
 
 
 def _said(panel: Panel, case: Case, answer: Answer) -> AnswerView:
@@ -124,16 +138,34 @@ def _items(panel: Panel, case: Case, answers: list[Answer], only: str) -> list[I
         for (key, about, _), given in by_item(answers).items()
         if only in ("", TAG, COMMENT, key)
     ]
+    written = [each for each in answers if not (each.comparable or each.span or each.question == COMMENT)]
+    items += [
+        ItemView(key, titles[key], about, False, [_said(panel, case, each) for each in given])
+        for (key, about, _), given in by_item(each._replace(comparable=True) for each in written).items()
+        if only in ("", key)
+    ]
     return sorted(items, key=lambda item: (order.index(item.question), [name.casefold() for name in item.conditions]))
 
 
-def _response(panel: Panel, response: Response, scores: dict[str, float | None], answers: list[Answer]) -> ResponseView:
-    text, passages = response.text, []
-    for answer in answers:
-        if answer.span and answer.conditions == (response.condition,):
-            (start, end), mark = answer.span, panel.mark(case=response.case_id, rater=answer.rater)
-            label = panel.labels[answer.rater]
-            passages.append(PassageView(label, answer.value, start, end, text[start:end], **asdict(mark)))
+def _passages(panel: Panel, case: Case, response: Response, answers: list[Answer]) -> list[PassageView]:
+    texts = [response.text, *(source["text"] for source in case.sources)]
+    notes_of = {each.name: note.name for each in panel.study.spec.questions for note in each.companions}
+    said = [answer for answer in answers if answer.conditions == (response.condition,)]
+    words = {(answer.question, answer.rater, answer.span): answer.value for answer in said}
+    passages = []
+    for answer in said:
+        if answer.span and answer.question not in notes_of.values():
+            (start, end, source), mark = answer.span, asdict(panel.mark(case=case.pk, rater=answer.rater))
+            note = words.get((notes_of.get(answer.question, ""), answer.rater, answer.span), "")
+            label, text = panel.labels[answer.rater], texts[source][start:end]
+            passages.append(PassageView(label, answer.value, start, end, text, **mark, source=source, note=note))
+    return sorted(passages, key=lambda passage: (passage.source, passage.start, passage.end))
+
+
+def _response(
+    panel: Panel, case: Case, response: Response, scores: dict[str, float | None], answers: list[Answer]
+) -> ResponseView:
+    text, passages = response.text, _passages(panel, case, response, answers)
     trace, note = None, NO_TRACE
     if response.trace_sha256:
         recorded = Trace.from_bytes(files.get(response.trace_key, response.trace_sha256))
@@ -146,7 +178,8 @@ def _response(panel: Panel, response: Response, scores: dict[str, float | None],
         model=response.model,
         capped=response.capped,
         scores=scores,
-        passages=sorted(passages, key=lambda passage: (passage.start, passage.end)),
+        passages=[passage for passage in passages if not passage.source],
+        omissions=[passage for passage in passages if passage.source],
         trace=trace,
         note=note,
     )

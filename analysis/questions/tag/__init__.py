@@ -4,11 +4,10 @@ Further tags on the same passage add ":2" to ":12".
 """
 
 import re
-from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from analysis.errors import InputError
-from analysis.questions.base import Item, Option, Question, Widget
+from analysis.questions.base import Item, Offsets, Option, Question, Widget
 from analysis.questions.registry import register
 
 if TYPE_CHECKING:
@@ -36,16 +35,11 @@ class Tag(Question):
     def options(self, item: Item) -> tuple[Option, ...]:
         return tuple(Option(tag, tag) for tag in self.tags)
 
-    def passage(self, item: Item) -> tuple[int, int]:
+    def passage(self, item: Item) -> Offsets:
         found = PASSAGE.fullmatch(item.part)
         if found is None:
             raise InputError("This study does not ask that question.")
-        return int(found[1]), int(found[2])
-
-    def check_part(self, item: Item, text_of: Callable[[str], str]) -> None:
-        start, end = self.passage(item)
-        if not start < end <= len(text_of(item.letters)):
-            raise InputError(f"Characters {start} to {end} are not a passage of response {item.letters}.")
+        return Offsets(int(found[1]), int(found[2]))
 
     def widget(self, item: Item) -> Widget:
         return Widget("passages", f"{self.text} of {item.letters}", self.options(item), place="response")

@@ -1,82 +1,24 @@
-// Tags on passages of one response. Each run of text carries its place in the stored response, in code points.
+// Tags on passages of one response.
 // A passage is LETTER:START:END, which is also its first tag's item. Further tags on it add :2, :3 and so on.
 
 import { $, $$, make } from "../dom.js";
 import { ask } from "../notices.js";
+import { highlighter, offsetsIn, rangeOf, sentencesOf, shortened } from "../text_ranges.js";
 
 const BAR_LINGERS = 400; // a tap on the bar may clear the selection before its click arrives
 
-const length = (text) => [...text].length;
-const startOf = (run) => Number(run.dataset.at);
-const endOf = (run) => Number(run.dataset.to ?? startOf(run) + length(run.textContent));
-const runsOf = (root) => $$("[data-at]", root);
 const offsetsOf = (item) => item.split(":").slice(1, 3).map(Number);
 
-// The start and end of what a range covers of one run, without white space at its ends. A run with `to` counts whole.
-function coveredPart(range, run) {
-  if (run.dataset.to) return [startOf(run), endOf(run)];
-  const text = run.textContent;
-  const node = run.firstChild;
-  let from = range.comparePoint(node, 0) < 0 ? text.length : 0;
-  let to = range.comparePoint(node, text.length) > 0 ? 0 : text.length;
-  if (range.startContainer === node) from = range.startOffset;
-  if (range.endContainer === node) to = range.endOffset;
-  const inside = text.slice(from, to);
-  const start = startOf(run) + length(text.slice(0, to - inside.trimStart().length));
-  return inside.trim() ? [start, start + length(inside.trim())] : null;
-}
-
 function passageOf(range, response) {
-  const runs = runsOf(response).filter((run) => range.intersectsNode(run));
-  const parts = runs.map((run) => coveredPart(range, run)).filter(Boolean);
-  return parts.length ? `${response.dataset.letter}:${parts[0][0]}:${parts.at(-1)[1]}` : null;
+  const offsets = offsetsIn(range, response);
+  return offsets && [response.dataset.letter, ...offsets].join(":");
 }
 
-function rangeOf(start, end, response) {
-  const runs = runsOf(response).filter((run) => endOf(run) > start && startOf(run) < end);
-  const range = new Range();
-  function point(run, offset, whole) {
-    if (run.dataset.to) return [run, whole];
-    const before = [...run.textContent].slice(0, Math.max(0, offset - startOf(run)));
-    return [run.firstChild, before.join("").length];
-  }
-  if (runs.length) {
-    range.setStart(...point(runs[0], start, 0));
-    range.setEnd(...point(runs.at(-1), end, runs.at(-1).childNodes.length));
-  }
-  return range;
-}
-
-// The gaps between runs are markup or line breaks. Filling them keeps each letter at its stored offset.
-function spacedText(runs) {
-  const first = startOf(runs[0]);
-  const letters = Array(endOf(runs.at(-1)) - first).fill(" ");
-  for (const run of runs) {
-    const text = run.dataset.to ? "·".repeat(endOf(run) - startOf(run)) : run.textContent;
-    for (const [index, letter] of [...text].entries()) letters[startOf(run) - first + index] = letter;
-  }
-  return letters.join("");
-}
-
-// Every sentence, list item and table cell, for choosing a passage without selecting it.
-function sentencesOf(response) {
-  const blocks = new Map();
-  for (const run of runsOf(response)) {
-    const block = run.closest("p, li, td, th, pre");
-    blocks.set(block, [...(blocks.get(block) ?? []), run]);
-  }
-  const sentences = [];
-  for (const runs of blocks.values()) {
-    const text = spacedText(runs);
-    for (const { segment, index } of new Intl.Segmenter("en", { granularity: "sentence" }).segment(text)) {
-      const start = startOf(runs[0]) + length(text.slice(0, index));
-      const range = rangeOf(start, start + length(segment), response);
-      const passage = passageOf(range, response);
-      const words = range.toString().trim();
-      if (passage) sentences.push(new Option(words.replace(/^(.{70}).+/su, "$1…"), passage));
-    }
-  }
-  return sentences;
+function sentenceOptions(response) {
+  return sentencesOf(response).map(({ start, end }) => {
+    const range = rangeOf(start, end, response);
+    return new Option(shortened(range.toString().trim()), passageOf(range, response));
+  });
 }
 
 // Null unless the selection lies in this response alone.
@@ -90,8 +32,8 @@ function selectedPassage(response) {
 
 // Resolves to the passage and the tag, or to null.
 async function chooseFromSentences(response, names) {
-  const from = make("select", { id: "tag-from" }, ...sentencesOf(response));
-  const to = make("select", { id: "tag-to" }, ...sentencesOf(response));
+  const from = make("select", { id: "tag-from" }, ...sentenceOptions(response));
+  const to = make("select", { id: "tag-to" }, ...sentenceOptions(response));
   from.onchange = () => {
     to.selectedIndex = from.selectedIndex;
   };
@@ -110,8 +52,8 @@ export function mount(element, question) {
   const response = element.closest(".response");
   const names = $$("datalist option", element).map((option) => option.value);
   const tags = () => question.answers().filter(({ item }) => item.startsWith(`${response.dataset.letter}:`));
+  const highlight = highlighter("tagged", question.signal);
   let drawn = "[]";
-  let ranges = [];
   let bar;
   let closing = 0;
 
@@ -152,25 +94,19 @@ export function mount(element, question) {
     return make("li", {}, badge, make("q", { dir: "auto" }, range.toString()), make("button", remove, "Remove"));
   }
 
-  function highlight(newRanges) {
-    const others = [...(CSS.highlights?.get("tagged") ?? [])].filter((range) => !ranges.includes(range));
-    ranges = newRanges;
-    CSS.highlights?.set("tagged", new Highlight(...others, ...ranges));
-  }
-
   $("[data-tag]", element).onclick = async () => {
     const chosen = await chooseFromSentences(response, names);
     if (chosen) add(...chosen);
   };
   document.addEventListener("selectionchange", offerBar, { signal: question.signal });
-  question.signal.addEventListener("abort", () => highlight([]));
 
   return () => {
     const own = tags();
     const state = JSON.stringify(own.map(({ item, value }) => [item, value]));
     if (state === drawn) return; // redrawing would take the focus away
     drawn = state;
-    highlight(own.map(({ item }) => rangeOf(...offsetsOf(item), response)));
+    const ranges = own.map(({ item }) => rangeOf(...offsetsOf(item), response));
+    highlight(ranges);
     $("ul", element).replaceChildren(...own.map((tag, index) => listed(tag, ranges[index])));
   };
 }
