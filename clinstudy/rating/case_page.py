@@ -105,7 +105,9 @@ def _context(rater: Rater, shown: OwnCase, query: QueryDict, unsaved: Mapping[st
     for response in drawn["responses"]:
         response["hidden"] = response["letter"] not in screen.letters
         response["fields"] = [each for each in beside if each.field["letters"] == response["letter"]]
-    widgets = dict.fromkeys(each.widget for each in (*questions, *beside))
+    widgets = [*dict.fromkeys(each.widget for each in (*questions, *beside))]
+    if shown["sources"]:
+        widgets.append("sources")
     return {
         **context,
         **drawn,
