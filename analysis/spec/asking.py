@@ -86,7 +86,7 @@ class Items:
     def find(self, kind: str, name: str) -> Item:
         """The item that an answer is stored under."""
         item = self._by_key.get((kind, name))
-        if item and not item.question.has_parts:
+        if item and not (item.question.has_parts and item.question.only_parts):
             return item
         pieces = name.split(":", 8)
         for count in range(1, len(pieces)):
