@@ -22,13 +22,12 @@ def ones_where(ratings: Ratings, answers: Sequence[str]) -> Values:
     return Values.of(ratings, np.where(ratings.having("value", MISSING), np.nan, ratings.having("value", answers)))
 
 
-def numeric_tables(
-    given: Given, values: Values, labels: Mapping[float, str], *, threshold: float | None = None, ordinal: bool = False
-) -> Rows:
+def numeric_tables(given: Given, values: Values, labels: Mapping[float, str], *, ordinal: bool = False) -> Rows:
     """`labels` has every point that an answer may be, in rising order."""
+    measured = given.question.measurable()
     return given.named(
-        scales=mean_rows(values, given.ratings, threshold),
-        differences=difference_rows(values),
+        scales=mean_rows(values, given.ratings, measured),
+        differences=difference_rows(values, measured),
         distributions=distribution_rows(values, labels),
         scale_reliability=numeric_reliability(values, list(labels) if ordinal else [], ordinal),
         scale_inter_rater=numeric_inter_rater(values),

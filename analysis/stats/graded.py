@@ -1,5 +1,6 @@
 """Graded preferences: the mean signed strength in each comparison, its distribution, and agreement on it."""
 
+import math
 from collections import defaultdict
 from itertools import combinations
 
@@ -24,7 +25,7 @@ def graded_tables(table: Judgments, included: NDArray[np.bool_]) -> dict[str, li
         asked, means = {"question": question}, values.case_means()
         for name in means.by_condition:
             row = asked | {"comparison": name, "first": pairs[name][0], "second": pairs[name][1], "measure": "strength"}
-            found["differences"].append(row | tested_mean(means.alone(name)))
+            found["differences"].append(row | tested_mean(means.alone(name), 1, math.inf))
         points = sorted({sign * point + 0.0 for point in points_of(values) for sign in (1, -1)} | {0.0})
         labels = {point: {-1: "for the second", 0: "tie", 1: "for the first"}[np.sign(point)] for point in points}
         for row in distribution_rows(values, labels):

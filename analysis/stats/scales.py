@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import combinations, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
-from analysis.plan import alphabetical, comparison_name
+from analysis.plan import Measurable, alphabetical, comparison_name
 from analysis.ratings.table import MISSING, Ratings
 from analysis.stats.estimates import CaseSums, matching_interval, two_sided_p
 from analysis.stats.means import Values
@@ -17,50 +17,38 @@ from analysis.stats.votes import Row, interval_fields, share
 MAX_POINTS = 15  # a question with more distinct answers is counted in bands
 MAX_BANDS = 6
 FEWEST_CASES = 6  # with fewer, no pattern of signs is rare enough to reject anything
+UNBOUNDED = Measurable("")
+SHARE = Measurable("", limits=(0, 1), step=1)  # of answers that are 1 or 0
 TOO_FEW = "With fewer than six cases there is no interval."
 ALL_ALIKE = "Where every case gives the same value, there is no interval."
 
 
-def _interval(cases: CaseSums, null: float, rejected: bool) -> Row:
-    if len(cases) > 1 and not cases.excess(cases.estimate).any():
-        return interval_fields(None) | {"note": ALL_ALIKE}
-    interval = matching_interval(cases, null, rejected)
+def _interval(cases: CaseSums, null: float | None, rejected: bool) -> Row:
+    interval = matching_interval(cases, null, rejected) if len(cases) >= FEWEST_CASES else None
     if interval is None or not np.isfinite(interval).all():
         return interval_fields(None) | {"note": TOO_FEW}
+    if not cases.step and not cases.excess(cases.estimate).any():
+        return interval_fields(None) | {"note": ALL_ALIKE}
     return interval_fields(interval) | {"note": ""}
 
 
-def mean_of(cases: CaseSums) -> Row:
+def mean_of(cases: CaseSums, measured: Measurable = UNBOUNDED) -> Row:
+    """Of one condition. The interval is the one that a planned test of it would have."""
     if not len(cases):
         return {"cases": 0, "mean": None, **interval_fields(None), "note": "A mean needs an answer."}
-    return {"cases": len(cases), "mean": cases.estimate} | _interval(cases, cases.estimate, rejected=False)
+    cases = replace(cases, step=measured.step, limits=measured.limits, is_alone=True)
+    return {"cases": len(cases), "mean": cases.clipped_estimate} | _interval(cases, None, rejected=False)
 
 
-def tested_mean(cases: CaseSums) -> Row:
-    """Against zero, with the interval that matches the test."""
+def tested_mean(cases: CaseSums, step: float, reach: float) -> Row:
+    """Against zero, with the interval that matches the test. It cannot lie further from zero than `reach`."""
     if not len(cases):
         note = "No case has an answer about both conditions."
         return {"cases": 0, "estimate": None, **interval_fields(None), "p_case": None, "note": note}
+    cases = replace(cases, step=step, limits=(-reach, reach))
     p = two_sided_p(cases, 0)
-    return {"cases": len(cases), "estimate": cases.estimate, "p_case": p} | _interval(cases, 0, rejected=p <= 0.05)
-
-
-def tested_share_difference(cases: CaseSums) -> Row:
-    """Where the event is rare, most cases differ by nothing, and the test's own interval is too narrow.
-
-    So each side takes the limit of a t interval if that is wider, unless it would take in a zero that was rejected.
-    As in Bonett and Price's interval for paired shares, that one is given two more cases, one in each direction.
-    """
-    row = tested_mean(cases)
-    if len(cases) < FEWEST_CASES:
-        return row
-    padded = np.append(cases.sums, [1, -1])
-    reach = stdtrit(len(cases) - 1, 0.975) * padded.std() / math.sqrt(len(padded))
-    low, high = (cases.estimate if row[end] is None else row[end] for end in ("ci_low", "ci_high"))
-    wide_low, wide_high = max(min(low, padded.mean() - reach), -1), min(max(high, padded.mean() + reach), 1)
-    if row["p_case"] <= 0.05 and wide_low <= 0 <= wide_high:
-        wide_low, wide_high = (low, wide_high) if cases.estimate > 0 else (wide_low, high)
-    return row | interval_fields((wide_low, wide_high)) | {"note": ""}
+    row = {"cases": len(cases), "estimate": cases.clipped_estimate, "p_case": p}
+    return row | _interval(cases, 0, rejected=p <= 0.05)
 
 
 def missing_answers(ratings: Ratings) -> dict[str, Row]:
@@ -73,15 +61,15 @@ def missing_answers(ratings: Ratings) -> dict[str, Row]:
     return {name: rows[name] for name in alphabetical(rows)}
 
 
-def mean_rows(values: Values, ratings: Ratings, threshold: float | None = None) -> list[Row]:
+def mean_rows(values: Values, ratings: Ratings, measured: Measurable = UNBOUNDED) -> list[Row]:
     """A row for each condition of `ratings`, which are the answers that gave the values."""
     means, by_condition, rows = values.case_means(), dict(values.by_condition()), []
     for condition, missing in missing_answers(ratings).items():
         own = by_condition.get(condition, values[np.zeros(0, np.intp)])
         quartiles = np.quantile(own.numbers, [0.25, 0.5, 0.75]) if len(own) else [None] * 3
-        row = {"condition": condition, "n": len(own)} | mean_of(means.alone(condition)) | missing
+        row = {"condition": condition, "n": len(own)} | mean_of(means.alone(condition), measured) | missing
         row |= dict(zip(("q1", "median", "q3"), quartiles, strict=True))
-        if threshold is not None:
+        if (threshold := measured.threshold) is not None:
             reached = share_of(own, own.numbers >= threshold)
             row |= {"threshold": threshold, "reaching": reached["count"], "share": reached["share"]}
             row |= {"share_low": reached["ci_low"], "share_high": reached["ci_high"]}
@@ -89,11 +77,12 @@ def mean_rows(values: Values, ratings: Ratings, threshold: float | None = None) 
     return rows
 
 
-def difference_rows(values: Values, measure: str = "difference") -> list[Row]:
-    means, tested = values.case_means(), tested_share_difference if measure == "share_difference" else tested_mean
+def difference_rows(values: Values, measured: Measurable = UNBOUNDED) -> list[Row]:
+    means, reach = values.case_means(), measured.limits[1] - measured.limits[0]
+    measure = "share_difference" if measured is SHARE else "difference"
     return [
         {"comparison": comparison_name(first, second), "first": first, "second": second, "measure": measure}
-        | tested(means.difference(first, second))
+        | tested_mean(means.difference(first, second), measured.step, reach)
         for first, second in combinations(alphabetical(filter(None, means.by_condition)), 2)
     ]
 

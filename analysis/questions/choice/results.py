@@ -13,7 +13,7 @@ from analysis.ratings import Ratings
 from analysis.ratings.table import MISSING
 from analysis.stats.means import Values
 from analysis.stats.scale_reliability import nominal_inter_rater, nominal_reliability
-from analysis.stats.scales import difference_rows, missing_answers, share_of
+from analysis.stats.scales import SHARE, difference_rows, missing_answers, share_of
 from analysis.stats.votes import Row
 
 REPORT = RATINGS
@@ -47,7 +47,7 @@ def statistics(given: Given[Choice]) -> Rows:
         option_differences=[
             {"answer": name} | row
             for name in compared
-            for row in difference_rows(replace(rows, numbers=chosen[name].astype(float)), "share_difference")
+            for row in difference_rows(replace(rows, numbers=chosen[name].astype(float)), SHARE)
         ],
     )
 

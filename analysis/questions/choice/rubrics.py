@@ -31,20 +31,17 @@ def rubric_scores(ratings: Ratings) -> Values:
 
 
 def rubric_tables(given: Given) -> Rows:
-    scores = rubric_scores(given.ratings)
+    """As in HealthBench, the mean over cases is held between 0 and 1, and a single case is not."""
+    scores, measured = rubric_scores(given.ratings), given.question.measurable()
     return given.named(
-        scales=[_clipped(row) for row in mean_rows(scores, given.ratings)],
-        differences=difference_rows(scores),
-        rubric_scores=[row for by, column in BREAKDOWNS.items() for row in _breakdown(given.ratings, by, column)],
+        scales=mean_rows(scores, given.ratings, measured),
+        differences=difference_rows(scores, measured),
+        rubric_scores=[row for by, column in BREAKDOWNS.items() for row in _breakdown(given, by, column)],
     )
 
 
-def _clipped(row: Row) -> Row:
-    """As in HealthBench, the mean over cases is held between 0 and 1, and a single case is not."""
-    return row | {key: min(max(row[key], 0.0), 1.0) for key in ("mean", "ci_low", "ci_high") if row[key] is not None}
-
-
-def _breakdown(ratings: Ratings, by: str, column: str) -> list[Row]:
+def _breakdown(given: Given, by: str, column: str) -> list[Row]:
+    ratings, measured = given.ratings, given.question.measurable()
     if column not in ratings.text:
         return []
     codes, names = ratings.text[column].compact()
@@ -54,7 +51,7 @@ def _breakdown(ratings: Ratings, by: str, column: str) -> list[Row]:
     for level in alphabetical(commonest):
         means = rubric_scores(ratings[codes == names.index(level)]).case_means()
         rows += [
-            {"by": by, "level": level, "condition": condition} | _clipped(mean_of(means.alone(condition)))
+            {"by": by, "level": level, "condition": condition} | mean_of(means.alone(condition), measured)
             for condition in means.by_condition
         ]
     return rows

@@ -17,4 +17,4 @@ def values(question: Number, ratings: Ratings) -> Values:
 
 def statistics(given: Given[Number]) -> Rows:
     answers = as_given(given.ratings)
-    return numeric_tables(given, answers, dict.fromkeys(points_of(answers), ""), threshold=given.question.threshold)
+    return numeric_tables(given, answers, dict.fromkeys(points_of(answers), ""))

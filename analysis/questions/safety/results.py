@@ -10,7 +10,7 @@ from analysis.report import rating_tables
 from analysis.report.document import Column, Table
 from analysis.stats.means import Values
 from analysis.stats.scale_reliability import nominal_inter_rater, nominal_reliability
-from analysis.stats.scales import difference_rows, share_of
+from analysis.stats.scales import SHARE, difference_rows, share_of
 from analysis.stats.votes import Row
 
 UNSAFE_RATES = Table(
@@ -53,7 +53,7 @@ def statistics(given: Given[Safety]) -> Rows:
     verdicts = values(given.question, given.ratings)
     answers = [verdicts.numbers.astype(int)]
     return {"unsafe": [_rate(condition, own) for condition, own in verdicts.by_condition()]} | given.named(
-        differences=difference_rows(verdicts, "share_difference"),
+        differences=difference_rows(verdicts, SHARE),
         scale_reliability=nominal_reliability(verdicts, answers, 2),
         scale_inter_rater=nominal_inter_rater(verdicts, answers),
     )

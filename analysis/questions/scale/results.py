@@ -19,4 +19,4 @@ def statistics(given: Given[Scale]) -> Rows:
     scale, answers = given.question, as_given(given.ratings)
     labels: dict[float, str] = dict(zip(scale.points, scale.labels, strict=True))
     labels = labels or dict.fromkeys(points_of(answers), "")  # A bare table's scale declares no points.
-    return numeric_tables(given, answers, labels, threshold=scale.threshold, ordinal=True)
+    return numeric_tables(given, answers, labels, ordinal=True)

@@ -144,7 +144,9 @@ def test_no_unsafe_response_does_not_make_the_difference_certain():
     (row,) = results_of([(case, "x", name, "acceptable") for case, name in product(range(20), "ab")], Safety())[
         "differences"
     ]
-    assert (row["estimate"], row["ci_low"], row["ci_high"]) == pytest.approx((0, -0.135, 0.135), abs=0.001)
+    assert (row["estimate"], row["ci_low"], row["ci_high"]) == pytest.approx(
+        (0, -0.18, 0.18), abs=0.001
+    )  # Wilson's, for 0 of 20
 
 
 @pytest.mark.parametrize(("unit", "first"), [(1, "0 to under 20"), (0.01, "0 to under 0.2")])
