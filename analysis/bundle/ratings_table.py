@@ -1,6 +1,7 @@
 """A study's answers about single responses and whole cases as a ratings table, a column at a time."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,7 +62,9 @@ def _about_cases(records: Records, case: Coded) -> dict[str, Coded]:
 
 def _about_responses(records: Records, case: Coded, condition: Coded) -> Columns:
     first, places = distinct_rows(case, condition)
-    entries = [records.sealed_cases[case.at(row)]["responses"].get(condition.at(row), {}) for row in first]
+    entries: list[Mapping[str, Any]] = [
+        records.sealed_cases[case.at(row)]["responses"].get(condition.at(row), {}) for row in first
+    ]
     scores = {
         f"score.{name}": np.array([entry.get("scores", {}).get(name) for entry in entries], dtype=float)[places]
         for name in records.manifest["predictors"]

@@ -1,7 +1,9 @@
 """Reading a ratings table: its questions, from a spec or else from its values, and each value as a study stores it."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from analysis.errors import InputError
 from analysis.judgments.columns import NO, YES
 from analysis.judgments.table import Coded, coded
-from analysis.plan import alphabetical
+from analysis.plan import Measurable, alphabetical
 from analysis.questions import Choice, Comment, FreeText, Item, Number, Question, Safety, Scale, Tag
 from analysis.questions.base import ABSTAIN, NOT_APPLICABLE, OUTSIDE_MY_EXPERTISE
 from analysis.questions.choice import MET, NONE_OF_THESE, NOT_MET, SEPARATOR
@@ -21,6 +23,7 @@ from analysis.tables import Notify, Source, ignore, name_key, parse_number
 from analysis.tables.cells import SPREADSHEET_ERRORS, shown
 
 RUBRIC, SEVERAL = "rubric", "multiple choice"
+MISTYPED = 0.05  # up to this share of a rubric's verdicts are taken for slips, and more for an option of their own
 MAX_OPTIONS = 50  # a column with more distinct words is free text
 # By `name_key`, which makes nothing of a hyphen alone.
 WAYS_OUT = dict.fromkeys(["n/a", "na", "#n/a", "notapplicable", "nan", "null", "", "–", "—"], NOT_APPLICABLE.value)
@@ -41,6 +44,16 @@ class _Spelling(NamedTuple):
     rows: int
 
 
+class _BareScale(Scale):
+    """A table does not say which points a scale has, only which were given."""
+
+    labels: list[str] = []
+
+    def measurable(self) -> Measurable:
+        any_scale = Scale.model_construct(key=self.key, text=self.text, target=self.target, labels=["", ""])
+        return replace(any_scale.measurable(), limits=(-math.inf, math.inf), step=0)
+
+
 def table_type(question: Question) -> str:
     """As the column `question.type` and the results name it."""
     if isinstance(question, Choice) and question.is_rubric:
@@ -57,7 +70,8 @@ def read_ratings(source: Source, asked: Sequence[Question] = (), notify: Notify 
         spellings: list[list[_Spelling]] = [[] for _ in text["question"].values]
         for row, rows in zip(first.tolist(), np.bincount(places).tolist(), strict=True):
             spellings[text["question"].codes[row]].append(_Spelling(text["value"].at(row), row, rows))
-        questions, stored = [], {}
+        questions = []
+        stored: dict[int, str] = {}  # by a spelling's first row
         for name, own in zip(text["question"].values, spellings, strict=True):
             if question := known.get(name.casefold()):
                 values = [_as_asked(question, each, file) for each in own]
@@ -136,13 +150,14 @@ def _inferred(name: str, own: list[_Spelling], file: RatingsFile, notify: Notify
     if declared == "span_note":
         return SpanNote.model_construct(**settings | {"key": name.removesuffix(".span_note")}), as_written
     if declared == RUBRIC or (not declared and _grades_criteria(given, file.ratings, row)):
-        rubric = Choice.model_construct(**settings | {"target": "criterion", "options": [MET, NOT_MET]})
+        settings["target"] = "criterion"
+        rubric = Choice.model_construct(options=[MET, NOT_MET], **settings)
         return rubric, [_as_asked(rubric, each, file) for each in own]
     words = [each for each in given if not _is_number(each.text)]
     if declared in ("scale", "number") and words:
         raise InputError(f"{file.where(words[0].row, 'value')}: {shown(words[0].text)} is not a number.")
     if declared in ("", "scale", "number") and not words:
-        numeric = Number.model_construct if declared == "number" else _scale_without_points
+        numeric = Number.model_construct if declared == "number" else _BareScale.model_construct
         return numeric(**settings), [_plain(each, file, as_number=True) for each in own]
     if declared in ("", "choice", SEVERAL):
         options, values = _options(own, file, declared == SEVERAL)
@@ -152,23 +167,23 @@ def _inferred(name: str, own: list[_Spelling], file: RatingsFile, notify: Notify
                 "no means. If it is a scale, correct that cell."
             )
         if len(options) <= MAX_OPTIONS:
-            choice = settings | {"options": options, "multiple": declared == SEVERAL}
-            return Choice.model_construct(**choice), values
+            return Choice.model_construct(options=options, multiple=declared == SEVERAL, **settings), values
         notify(f"{shown(name)} has over {MAX_OPTIONS} different answers, so it is taken as free text.")
     elif declared != "text":
         notify(f"{shown(name)} is of the type {shown(declared)}. To analyse it, give the study's spec with --plan.")
     return FreeText.model_construct(**settings), as_written
 
 
-def _scale_without_points(**settings: Any) -> Scale:
-    return Scale.model_construct(labels=[], **settings)
-
-
 def _grades_criteria(given: list[_Spelling], ratings: Ratings, row: int) -> bool:
-    """Without points, only "met" and "not met" make a rubric. With them, so do yes and no, or 1 and 0."""
+    """Without points, only "met" and "not met" make a rubric. With them, so do yes and no, or 1 and 0.
+
+    A few other words are allowed, so that a mistyped verdict is refused and does not turn the rubric into a choice.
+    """
     has_points = "points" in ratings.numbers and not np.isnan(ratings.numbers["points"][row])
     verdicts = VERDICTS if has_points else (MET, name_key(NOT_MET))
-    return bool(ratings.text["criterion"].at(row)) and all(name_key(each.text) in verdicts for each in given)
+    others = [each for each in given if name_key(each.text) not in verdicts]
+    few = sum(each.rows for each in others) <= MISTYPED * sum(each.rows for each in given)
+    return bool(ratings.text["criterion"].at(row)) and few and not any(_is_number(each.text) for each in others)
 
 
 def _options(own: list[_Spelling], file: RatingsFile, several: bool) -> tuple[list[str], list[str]]:

@@ -67,7 +67,6 @@ def _mean_figures(results: Row, types: dict[str, str]) -> Iterator[Figure]:
     for number, (question, kind) in enumerate(types.items(), 1):
         if kind == "multiple choice":
             axis, rows = "Share of ratings that chose it", _of(results["distributions"], question)
-            rows.sort(key=lambda row, order=[each["answer"] for each in rows]: order.index(row["answer"]))
             points = [_point(row["answer"], row, "share") for row in rows]
         elif kind in ("rubric", "number"):
             axis, parts = "Rubric score" if kind == "rubric" else "Mean", _of(results["rubric_scores"], question)
@@ -115,7 +114,7 @@ def _labels(rows: list[Any]) -> list[tuple[str, Any]]:
     """The lines of a figure from the top, each with its row. A heading has none, unless it names a single row."""
     headings = short_names((row.heading for row in rows), 34)
     names = short_names((row.name for row in rows), 34)
-    if len(names) == 1 and (len(headings) > 1 or not rows[0].name):
+    if list(names) == [""]:
         return [(headings[row.heading], row) for row in rows]
     lines: list[tuple[str, Any]] = []
     for number, row in enumerate(rows):

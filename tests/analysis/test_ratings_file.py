@@ -94,6 +94,12 @@ def test_refusals(text, asked, message):
         read(file(text), asked)
 
 
+def test_a_mistyped_verdict_does_not_turn_a_rubric_into_a_choice():
+    rows = "".join(f"1,A,a,q,{'met' if line else 'mte'},{line}\n" for line in range(30))
+    with pytest.raises(InputError, match="row 2, column 'value', on 'q': 'mte' is not an answer"):
+        read(file(f"{HEADER},criterion\n{rows}"))
+
+
 def test_a_judge_is_never_a_rater():
     ratings, asked = read_ratings(file(f"{HEADER},judge\n1,Ann,a,q,2,\n1,Model,a,q,5,yes\n"))
     results = analyze(from_rows([]), ratings=ratings, asked=asked)
