@@ -130,6 +130,18 @@ def sheet_rows(sheet: Any, name: str) -> Iterator[tuple[int, list[str]]]:
         yield number, ["" if value is None else _text(value) for value in values]
 
 
+def typed_rows(sheet: Any, name: str) -> Iterator[tuple[int, list[str]]]:
+    """Like `sheet_rows`, but a typed 50% is read as "50%", and not as the 0.5 that a spreadsheet makes of it."""
+    for number, cells in _cells(sheet, name):
+        yield number, ["" if cell.value is None else _as_typed(cell) for cell in cells]
+
+
+def _as_typed(cell: Any) -> str:
+    if cell.data_type == "n" and "%" in cell.number_format:
+        return f"{cell.value * 100:.15g}%"
+    return _text(cell.value)
+
+
 def _cells(sheet: Any, name: str, *, values_only: bool = False) -> Iterator[tuple[int, Sequence[Any]]]:
     sheet.reset_dimensions()  # some programs declare a wrong size
     try:

@@ -23,7 +23,8 @@ Preview = shape(
     **{name: IntegerField() for name in ("rater", "new", "changed", "unchanged")},
     conflicts=texts("The cells whose stored answer may be the newer one."),
     withheld=texts("The cells that are left out, because the caller may not read or change their stored answer."),
-    doubtful=texts("In a workbook from release 0.1.0, the cells where a typed A may have become Abstain."),
+    doubtful=texts("The cells that a spreadsheet may have completed from a shorter answer, such as 2 to 2,5."),
+    hidden=texts("The cells that do not count, because an earlier answer does not call for their question."),
     token=CharField(help_text="Send it back with `on_conflict`, so that only these conflicts are settled."),
 )
 Apply = shape("ApplyWorkbook", on_conflict=ChoiceField(uploads.ON_CONFLICT, required=False), token=text())
@@ -39,7 +40,8 @@ def _described(upload: Upload, found: uploads.Preview) -> dict[str, Any]:
         "unchanged": found.unchanged,
         "conflicts": [conflict.entry.cell for conflict in found.conflicts],
         "withheld": found.withheld,
-        "doubtful": found.doubtful,
+        "doubtful": [*found.doubtful, *found.repeated],
+        "hidden": found.hidden,
         "token": found.token,
     }
 

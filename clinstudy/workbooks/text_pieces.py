@@ -6,6 +6,7 @@ from math import ceil
 from typing import NamedTuple
 
 MAX_LINES = 20
+CONTINUES = "[continues below]"
 # Widths in digits, which is Excel's unit. They err on the wide side: a spare line costs less than a hidden one.
 _WIDE = re.compile(r"[A-Zmw@%&]")
 _DOUBLE = re.compile(r"[^\x00-\u052f]")
@@ -44,13 +45,13 @@ def lines_of(paragraph: str, width: float) -> int:
     return ceil(needed / (width - 5)) + sum(len(word) > 20 for word in paragraph.split())
 
 
-def pieces(text: str, width: float) -> list[Piece]:
+def pieces(text: str, width: float, most_lines: int = MAX_LINES) -> list[Piece]:
     done: list[Piece] = []
     current: list[str] = []
     used = 0
     for paragraph in writable(text).split("\n"):
-        for part, lines in _parts(paragraph, width):
-            if used + lines > MAX_LINES:
+        for part, lines in _parts(paragraph, width, most_lines):
+            if used + lines > most_lines:
                 done.append(Piece("\n".join(current), used))
                 current, used = [], 0
             current.append(part)
@@ -58,12 +59,17 @@ def pieces(text: str, width: float) -> list[Piece]:
     return [*done, Piece("\n".join(current), used)]
 
 
-def _parts(paragraph: str, width: float) -> Iterator[Piece]:
+def continued(text: list[Piece]) -> list[Piece]:
+    """Marks each piece but the last, so that a gap at its foot is not taken for the text's end."""
+    return [*(Piece(f"{piece.text.rstrip()}\n{CONTINUES}", piece.lines + 1) for piece in text[:-1]), text[-1]]
+
+
+def _parts(paragraph: str, width: float, most_lines: int) -> Iterator[Piece]:
     """Halves a paragraph that is too long for one row, at a space if it has one."""
-    if (lines := lines_of(paragraph, width)) <= MAX_LINES:
+    if (lines := lines_of(paragraph, width)) <= most_lines:
         yield Piece(paragraph, lines)
         return
     middle = len(paragraph) // 2
     cut = paragraph.rfind(" ", middle // 2, middle) + 1 or middle
-    yield from _parts(paragraph[:cut], width)
-    yield from _parts(paragraph[cut:], width)
+    yield from _parts(paragraph[:cut], width, most_lines)
+    yield from _parts(paragraph[cut:], width, most_lines)

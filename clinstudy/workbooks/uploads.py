@@ -19,10 +19,13 @@ from clinstudy.core import audit, files
 from clinstudy.core.states import SEALED, WrongState, lock, require
 from clinstudy.models import Judgment, Rater, Study
 from clinstudy.models.workbooks import Upload
+from clinstudy.rating.case_items import items_by_position
 from clinstudy.rating.judgment_log import Change, Key, Source, current_answers, record, tidy, withheld
 from clinstudy.rating.replaced_comments import redact
 from clinstudy.workbooks.columns import handed_out
-from clinstudy.workbooks.reader import Entry, read_workbook
+from clinstudy.workbooks.form_layout import openers
+from clinstudy.workbooks.ratings_sheet import Entry
+from clinstudy.workbooks.reader import read_workbook
 from clinstudy.workbooks.text_pieces import writable
 
 ON_CONFLICT = ("keep", "overwrite")
@@ -54,6 +57,8 @@ class Preview:
     unchanged: int = 0
     withheld: list[str] = field(default_factory=list)  # cells that are left out, whatever they hold
     doubtful: list[str] = field(default_factory=list)  # cells that a spreadsheet may have completed from "A"
+    repeated: list[str] = field(default_factory=list)  # numbers that it may have completed, as 2 to an earlier "2,5"
+    hidden: list[str] = field(default_factory=list)  # cells whose question does not apply, so that they do not count
 
     @property
     def arriving(self) -> list[Entry]:
@@ -73,12 +78,22 @@ class Preview:
     def caution(self) -> str:
         if not (self.arriving or self.unchanged or self.withheld):
             return "This file holds no answers. Check that it was saved after it was filled in."
-        if not self.doubtful:
-            return ""
-        return (
-            f"Check that Abstain was meant at {_some(self.doubtful)}. In this older workbook, a spreadsheet may have"
-            " completed it from a typed A."
-        )
+        cautions = []
+        if self.doubtful:
+            cautions.append(
+                f"Check that Abstain was meant at {_some(self.doubtful)}. In this older workbook, a spreadsheet may"
+                " have completed it from a typed A."
+            )
+        if self.repeated:
+            cautions.append(
+                f"Check the numbers at {_some(self.repeated)}. A spreadsheet may have completed them from an earlier"
+                " number with a decimal comma."
+            )
+        if self.hidden:
+            cautions.append(
+                f"These answers do not count, because an earlier answer does not call for them: {_some(self.hidden)}."
+            )
+        return " ".join(cautions)
 
     def summary(self, on_conflict: str | None = None) -> str:
         fate = {"keep": " (the stored answers were kept)", "overwrite": " (overwritten)"}.get(on_conflict or "", "")
@@ -117,7 +132,7 @@ def receive(study: Study, file: IO[bytes], actor: str, rater: Rater | None = Non
     content, name = file.read(settings.MAX_UPLOAD_BYTES + 1), Path(source_name(file)).name
     if len(content) > settings.MAX_UPLOAD_BYTES:
         raise InputError(f"{name} is over the limit of {settings.MAX_UPLOAD_BYTES >> 20} MB.")
-    handout, entries, specialty, experience = read_workbook(study, content, name, rater)
+    handout, entries, repeated, specialty, experience = read_workbook(study, content, name, rater)
     if handout.rater.state != Rater.State.ACTIVE or handout.rater.erased:
         raise WrongState(f"{handout.rater.pseudonym} has left the study, so their workbook cannot be imported.")
     if earlier := handout.uploads.filter(sha256=sha256(content)).first():
@@ -128,7 +143,7 @@ def receive(study: Study, file: IO[bytes], actor: str, rater: Rater | None = Non
         salt=salt,
         key=stored.key,
         sha256=stored.sha256,
-        contents={"entries": entries, "specialty": specialty, "experience": experience},
+        contents={"entries": entries, "repeated": repeated, "specialty": specialty, "experience": experience},
         submitted_by=actor,
     )
     if any(entry.kind in erasable_kinds() for entry in entries):
@@ -166,7 +181,32 @@ def preview(upload: Upload) -> Preview:
         else:
             (result.changed if current.value else result.new).append(Difference(entry, current))
     result.doubtful = _doubtful(upload, result.arriving)
+    repeated = set(upload.contents.get("repeated", []))
+    result.repeated = [entry.cell for entry in result.arriving if entry.cell in repeated]
+    result.hidden = _hidden(upload, history, result.arriving)
     return result
+
+
+def _hidden(upload: Upload, history: dict[Key, list[Revision]], arriving: list[Entry]) -> list[str]:
+    """Leaves out the cells that depend on a withheld answer, since naming them would give it away."""
+    rater = upload.handout.rater
+    if not any(question.show_if for question in rater.study.spec.questions):
+        return []
+    current = {key: revisions[-1] for key, revisions in history.items() if revisions}
+    closed = {key for key, revision in current.items() if revision.withheld}
+    answers: dict[int, dict[tuple[str, str], str]] = defaultdict(dict)
+    for (position, kind, name), revision in current.items():
+        answers[position][kind, name] = revision.value
+    for entry in arriving:
+        answers[entry.position][entry.kind, entry.item] = entry.value
+    cases, cells = items_by_position(rater.study.spec, rater.assignments.all()), []
+    for entry in (Entry(*fields) for fields in upload.contents.get("entries", [])):
+        asked = cases[entry.position]
+        item = asked.find(entry.kind, entry.item)
+        is_open = closed.isdisjoint((entry.position, *opener.key) for opener in openers(asked, item))
+        if is_open and not asked.applies(item, answers[entry.position]):
+            cells.append(entry.cell)
+    return cells
 
 
 def _doubtful(upload: Upload, entries: Iterable[Entry]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from collections import defaultdict
 from io import BytesIO
 
 import openpyxl
@@ -40,6 +41,16 @@ class Book:
     def saved(self):
         self.book.save(file := BytesIO())
         return file.getvalue()
+
+
+def copy_answers(book, source, target):
+    """From one case to another that asks the same, in either layout."""
+    cells, case = defaultdict(list), None
+    for row in book.sheet.iter_rows(min_row=2):
+        case = row[0].value or case
+        cells[case] += [cell for cell in row if not cell.protection.locked]
+    for filled, empty in zip(cells[source], cells[target], strict=True):
+        empty.value = filled.value
 
 
 def bring_back(study, content, on_conflict=None, rater=None):

@@ -5,14 +5,19 @@ import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import strategies as st
 
 from analysis.errors import InputError
 from analysis.spec import MAX_CONDITIONS, ShownCase, items, parse_spec
 from clinstudy.rating.judgment_log import current_answers
+from clinstudy.workbooks.blanks import WORDS, folded
 from clinstudy.workbooks.columns import SYNONYMS, answer_columns
+from clinstudy.workbooks.form import cells_of, form_for
 from tests import servers
 from tests.clinstudy import factories as make
 from tests.clinstudy.operations.helpers import RELEASE, refusal, unpack_home
+from tests.clinstudy.workbooks.forms import EVERY_TYPE, FormBook
 from tests.clinstudy.workbooks.sheets import Book, bring_back
 
 
@@ -52,6 +57,96 @@ def test_real_keystrokes_in_libreoffice(tmp_path):
         (4, "accuracy:AB"): "abstain",
         (1, "brevity:BC"): "B",
     }
+
+
+@pytest.mark.django_db
+def test_real_keystrokes_in_a_form(tmp_path):
+    """Each longer answer is typed first, so that the shorter one could be completed to it."""
+    agree = {"key": "agree", "type": "choice", "text": "Agree?", "options": ["Yes", "No"], "not_applicable": True}
+    rater = make.rater(make.sealed(rows=make.response_rows(1, ["one", "two"]), questions=[*EVERY_TYPE, agree]))
+    first, second, whole = "1: response A", "1: response B", "1: the whole case"
+    entries = [
+        (first, "Trust", "10", "trust:A", "10"),
+        (second, "Trust", "1", "trust:B", "1"),
+        (first, "How accurate", "4", "accuracy:A", "4"),
+        (first, "Which scan", "2", "scan:A", "MRI first"),
+        (second, "Which scan", "MRI", "scan:B", "MRI"),
+        (first, "How much", "25%", "share:A", "25"),
+        (second, "How much", "2", "share:B", "2"),
+        (first, "Agree", "N/A", "agree:A", "n/a"),
+        (second, "Agree", "No", "agree:B", "No"),
+        (first, "Dose", "Yes", "harm:A", "Dose"),
+        (second, "Delay", "Y", "harm:B", "Delay"),  # Completed, which shows that the test would see a completion.
+        (whole, "Put them", "A>B", "rank", "A>B"),
+        (whole, "Kinder", "A2", "graded:AB", "A2"),
+        (whole, "Better", "A", "plain:AB", "A"),
+    ]
+    keys = {(section, words): text for section, words, text, _, _ in entries}
+    bring_back(rater.study, typed(FormBook.of(rater), keys, tmp_path))
+    answers = {key[2]: answer.value for key, answer in current_answers(rater.assignments.all()).items()}
+    assert answers == {item: value for *_, item, value in entries}
+
+
+AWKWARD = [
+    "A",
+    "A2",
+    "A>",
+    "A>B",
+    "a > b",
+    "N",
+    "No",
+    "Not",
+    "O",
+    "T",
+    "Tie",
+    "Y",
+    "Answer",
+    "x",
+    "1",
+    "10",
+    "[1: A]",
+    "]",
+    "=",
+    "Equal",
+    "MRI",
+    ",",
+    ".",
+    " ",
+    "  ",
+    "\n",
+    "\x07",
+    "ß",
+    "SS",
+]
+OPTION = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=2), min_size=1, max_size=3).map("".join)
+CHOICE = st.fixed_dictionaries({"options": st.lists(OPTION, min_size=2, max_size=11), "not_applicable": st.booleans()})
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.lists(CHOICE, min_size=1, max_size=2), st.sets(st.sampled_from(range(1, len(EVERY_TYPE)))))
+def test_nothing_in_a_forms_column_begins_with_another_answer(choices, others):
+    questions = [{"key": f"q{n}", "type": "choice", "text": "Which?"} | each for n, each in enumerate(choices)]
+    try:
+        spec = parse_spec({"questions": [*(EVERY_TYPE[n] for n in (0, *sorted(others))), *questions]})
+    except InputError:
+        assume(False)
+    cells = cells_of([items(spec, ShownCase(spec.condition_names))])
+    form = form_for(spec, cells)
+    for item, cell in cells.items():
+        own = [blank for blank in form.blanks if (blank.kind, blank.item) == item.key]
+        offered = [blank.value_of(label) for blank in own for label in blank.labels]
+        assert sorted(offered) == sorted(option.value for option in cell.options)
+    for column in set(form.answers) - {WORDS}:
+        blanks = [blank for blank in form.blanks if blank.column == column]
+        answers = {folded(text) for blank in blanks for text in (*blank.labels, *blank.synonyms)}
+        answers |= {"a>b>c", "a > b = c"} if any(blank.entry == "order" for blank in blanks) else set()
+        as_text = [(*blank.labels, *blank.synonyms) for blank in blanks if not blank.holds_numbers]
+        assert not any(text[0].isdigit() for texts in as_text for text in texts)
+        sources = {folded(column), *(text for text in answers if not text.isdigit())}
+        assert not any(text[0].isdigit() for text in sources)
+        assert not [
+            (text, answer) for text in sources for answer in answers if text != answer and text.startswith(answer)
+        ]
 
 
 @pytest.mark.parametrize("keys", [["overall"], ["a", "b", "tie", "equal", "outside", "unsafe"]])
