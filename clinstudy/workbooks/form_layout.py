@@ -17,6 +17,7 @@ RESPONSE_WIDTHS = {1: 54, 2: 44, 3: 38}  # by how many stand side by side
 CONVERSATION_WIDTH, SOURCES_WIDTH = 32, 50
 MERGED_LINES = 100  # well below the 253 line breaks and 32,767 characters that a cell can hold
 GAP_LINES = 8  # A sheet scrolls by whole rows, so low ones scroll evenly.
+SCREEN_LINES = 30
 ROW_PADDING = 0.4  # in lines
 
 
@@ -111,8 +112,25 @@ def _responses(rows: list[Row], banner: int, texts: dict[str, str], questions: Q
     for place, letter in enumerate(texts):
         columns = headings[place * share : (place + 1) * share]
         blocks.append(Block(banner, banner, columns, f"Response {letter}", "banner"))
-        blocks += _blocks(flowed[letter], len(rows), columns, "response")
+        placed = flowed[letter]
+        if len(placed) == 1:
+            placed = _repeated(rows, *placed[0], f"[Response {letter}, again]")
+        blocks += _blocks(placed, len(rows), columns, "response")
     return blocks
+
+
+def _repeated(rows: list[Row], start: int, piece: Piece, note: str) -> list[tuple[int, Piece]]:
+    """Beside a long list of questions, a response comes again on each screen, as far as it fits."""
+    again = Piece(f"{note}\n{piece.text}", piece.lines + 1)
+    placed, passed = [(start, piece)], 0.0
+    left = sum(row.lines + ROW_PADDING for row in rows[start:])
+    for number, row in enumerate(rows[start:], start):
+        if passed >= max(SCREEN_LINES, again.lines) and left >= again.lines and row.style != "gap":
+            placed.append((number, again))
+            passed = 0
+        passed += row.lines + ROW_PADDING
+        left -= row.lines + ROW_PADDING
+    return placed
 
 
 def _flowed(rows: list[Row], start: int, text: str, width: int) -> list[tuple[int, Piece]]:

@@ -1,6 +1,6 @@
 """Reading a returned form."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import NamedTuple
 
 from analysis.errors import InputError
@@ -21,7 +21,7 @@ class Filled(NamedTuple):
 class FormSheet(RatingsSheet):
     def __init__(self, title: str, handout: Handout) -> None:
         self.form = handed_out_form(handout)
-        self.decimal_commas: Counter[str] = Counter()
+        self.decimal_commas: dict[str, list[str]] = defaultdict(list)  # the cells, by what they hold
         super().__init__(title, handout, self.form.texts, self.form.answers)
 
     def _read_case(self, position: int, block: Rows) -> None:
@@ -48,7 +48,7 @@ class FormSheet(RatingsSheet):
                 self._refuse(heading, number, error)
                 return None
             if blank.entry == "number" and "," in typed:
-                self._note_decimal_comma(heading, number, typed)
+                self.decimal_commas[typed].append(self._cell(heading, number))
             return Filled(blank, number, value)
         return None
 
@@ -59,11 +59,9 @@ class FormSheet(RatingsSheet):
             return self.form.blanks[int(place)] if int(place) < len(self.form.blanks) else None
         return None
 
-    def _note_decimal_comma(self, heading: str, number: int, typed: str) -> None:
+    def doubtful(self) -> list[str]:
         """Where the decimal mark is a point, 2,5 stays a text, and a later 2 is completed to it."""
-        self.decimal_commas[typed] += 1
-        if self.decimal_commas[typed] > 1:
-            self.doubtful.append(self._cell(heading, number))
+        return [cell for cells in self.decimal_commas.values() if len(cells) > 1 for cell in cells]
 
     def _together(self, cells: list[Filled]) -> str:
         """An item's answer, from its one cell or from its ticks."""

@@ -38,7 +38,6 @@ class RatingsSheet(ABC):
         self.items = items_by_position(handout.rater.study.spec, handout.rater.assignments.all())
         self.entries: list[Entry] = []
         self.problems: list[str] = []
-        self.doubtful: list[str] = []  # cells that a spreadsheet may have completed
         self.index: dict[str, int] = {}
 
     def read(self, rows: Rows) -> None:
@@ -48,6 +47,10 @@ class RatingsSheet(ABC):
             for position, block in self._blocks(rows[1:]):
                 self._check_texts(position, block)
                 self._read_case(position, block)
+
+    def doubtful(self) -> list[str]:
+        """The cells that a spreadsheet may have completed from another."""
+        return []
 
     @abstractmethod
     def _read_case(self, position: int, block: Rows) -> None: ...

@@ -49,7 +49,7 @@ def read_workbook(study: Study, content: bytes, name: str, rater: Rater | None) 
     if problems := [problem for sheet in used for problem in sheet.problems]:
         raise Problems(problems)
     background = (labels.get(name_key(label), ("", ""))[0][:200] for label in (columns.SPECIALTY, columns.EXPERIENCE))
-    return Returned(handout, used[0].entries, used[0].doubtful, *background)
+    return Returned(handout, used[0].entries, used[0].doubtful(), *background)
 
 
 def _sheets(content: bytes, name: str) -> dict[str, Rows]:

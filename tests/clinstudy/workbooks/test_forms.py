@@ -121,8 +121,8 @@ def test_numbers_that_a_spreadsheet_may_have_changed():
     bring_back(rater.study, book.saved())
     assert stored(rater) == {"share:A": "7"}
     book.fill({(B, "How much"): "2,5", ("2: response A", "How much"): "2,5"})
-    second = book.cell("2: response A", "How much").coordinate
-    assert f"Check the numbers at Ratings!{second}." in bring_back(rater.study, book.saved()).caution
+    cells = ", ".join(f"Ratings!{book.cell(section, 'How much').coordinate}" for section in (B, "2: response A"))
+    assert f"Check the numbers at {cells}." in bring_back(rater.study, book.saved()).caution
 
 
 def test_sorted_shifted_and_edited_cells_are_refused():
@@ -175,6 +175,22 @@ def test_twelve_conditions_ask_only_the_pairs_that_were_drawn():
         cell.value = letters[1]
     bring_back(rater.study, book.saved())
     assert not rater.assignments.filter(done=False).exists()
+
+
+def test_one_response_stays_in_view_beside_a_long_rubric():
+    study = make.draft(rows=make.response_rows(1, ["only"]), questions=[RUBRIC], rating={"show_rubric": True})
+    study.cases.update(rubric=[{"criterion": f"Says thing {number}", "points": 987} for number in range(40)])
+    seal(study, make.ACTOR)
+    book = FormBook.of(rater := make.rater(study))
+    assert book.text().count("Advice number 0") == 4 and "+987" not in book.text()
+    bring_back(study, book.fill({(A, "40. Says thing 39"): "not met", (A, "Comment"): "Long."}).saved())
+    assert stored(rater) == {"rubric:A:40": "not met", "": "Long."}
+
+
+def test_spans_are_left_to_the_browser():
+    book = FormBook.of(rater_of([ACCURACY, {"key": "errors", "type": "span", "text": "Mark the errors."}]))
+    assert [question for _, question, _ in book.blanks() if "Mark" in question] == []
+    assert "Mark the errors.\nAnswer this in the browser" in book.text()
 
 
 def test_a_ranking_of_twelve_shows_every_response():
