@@ -1,6 +1,6 @@
 """Times a workbook's export and import through the commands, start-up included.
 
-python -m benchmarks.workbook [--cases 500] [--json]
+python -m benchmarks.workbook [--cases 500] [--scales 12] [--json]
 """
 
 import argparse
@@ -16,6 +16,14 @@ from pathlib import Path
 
 import openpyxl
 
+SCALE = """
+[[questions]]
+key = "axis{0}"
+type = "scale"
+text = "How good is it on axis {0}?"
+labels = ["Poor", "", "Fair", "", "Good"]
+"""
+
 
 def answers() -> list[str]:
     """Real model answers cut to 3,000 characters, or without the data folder the demo's, repeated to that length."""
@@ -30,7 +38,7 @@ def answers() -> list[str]:
     ]
 
 
-def measure(cases: int, folder: Path) -> dict[str, float]:
+def measure(cases: int, folder: Path, scales: int = 0) -> dict[str, float]:
     def run(*arguments: object) -> float:
         command, start = [sys.executable, "-m", "clinstudy", *map(str, arguments)], time.perf_counter()
         env = os.environ | {"CLINSTUDY_HOME": str(folder / "home")}
@@ -46,14 +54,17 @@ def measure(cases: int, folder: Path) -> dict[str, float]:
                     json.dumps({"case": case, "prompt": f"Question {case}", "condition": condition, "response": text}),
                     file=file,
                 )
-    run("study", "import", "bench", folder / "responses.jsonl")
+    (folder / "spec.toml").write_text("".join(SCALE.format(number) for number in range(scales)))
+    run("study", "import", "bench", folder / "responses.jsonl", "--spec", folder / "spec.toml")
     run("study", "seal", "bench", "--yes")
     run("study", "add-rater", "bench", "Rater 1")
     run("study", "add-rater", "bench", "Rater 2")
     export = run("workbook", "export", "bench", "1", folder / "out.xlsx")
     book = openpyxl.load_workbook(folder / "out.xlsx")
     for row in book["Ratings"].iter_rows(min_row=2):
-        if row[0].value:
+        if scales and not row[5].protection.locked:
+            row[5].value = 4
+        elif not scales and row[0].value:
             row[5].value, row[6].value, row[7].value, row[8].value = "A", "Tie", "C", "A comment."
     book.save(folder / "back.xlsx")
     return {
@@ -67,7 +78,8 @@ def measure(cases: int, folder: Path) -> dict[str, float]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=500)
+    parser.add_argument("--scales", type=int, default=0, help="ask so many of each response, in place of a preference")
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        print(json.dumps(measure(args.cases, Path(scratch)), indent=None if args.json else 2))
+        print(json.dumps(measure(args.cases, Path(scratch), args.scales), indent=None if args.json else 2))
