@@ -16,6 +16,7 @@ from pathlib import Path
 
 import openpyxl
 
+CONDITIONS = ("first", "second", "third")
 SCALE = """
 [[questions]]
 key = "axis{0}"
@@ -48,14 +49,17 @@ def measure(cases: int, folder: Path, scales: int = 0) -> dict[str, float]:
     texts = cycle(answers())
     with (folder / "responses.jsonl").open("w") as file:
         for case in range(cases):
-            for condition in ("first", "second", "third"):
+            for condition in CONDITIONS:
                 text = f"{next(texts)}\n\nReference {case} {condition}."  # no two alike, so that no cache helps
                 print(
                     json.dumps({"case": case, "prompt": f"Question {case}", "condition": condition, "response": text}),
                     file=file,
                 )
-    (folder / "spec.toml").write_text("".join(SCALE.format(number) for number in range(scales)))
-    run("study", "import", "bench", folder / "responses.jsonl", "--spec", folder / "spec.toml")
+    if scales:
+        conditions = "".join(f'[[conditions]]\nname = "{name}"\n' for name in CONDITIONS)
+        (folder / "spec.toml").write_text(conditions + "".join(SCALE.format(number) for number in range(scales)))
+        run("study", "create", "bench", "--spec", folder / "spec.toml")
+    run("study", "import", "bench", folder / "responses.jsonl")
     run("study", "seal", "bench", "--yes")
     run("study", "add-rater", "bench", "Rater 1")
     run("study", "add-rater", "bench", "Rater 2")

@@ -178,7 +178,8 @@ def test_twelve_conditions_ask_only_the_pairs_that_were_drawn():
 
 
 def test_one_response_stays_in_view_beside_a_long_rubric():
-    study = make.draft(rows=make.response_rows(1, ["only"]), questions=[RUBRIC], rating={"show_rubric": True})
+    spec = parse_spec({"conditions": [{"name": "only"}], "questions": [RUBRIC], "rating": {"show_rubric": True}})
+    import_responses(study := create("alone", spec), make.jsonl(make.response_rows(1, ["only"])), make.ACTOR)
     study.cases.update(rubric=[{"criterion": f"Says thing {number}", "points": 987} for number in range(40)])
     seal(study, make.ACTOR)
     book = FormBook.of(rater := make.rater(study))
