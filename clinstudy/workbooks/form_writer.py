@@ -93,7 +93,7 @@ class FormWriter:
 
     def _dropdowns(self, book: Any, sheet: Any, places: dict[int, list[tuple[int, int]]]) -> None:
         """Their lists stand on a sheet, because a list within a rule can hold no comma and only 255 characters."""
-        by_list = defaultdict(list)
+        by_list: dict[tuple[tuple[str, ...], bool, bool], list[tuple[int, int]]] = defaultdict(list)
         for place, cells in places.items():
             blank = self.form.blanks[place]
             warns = blank.entry not in (*TYPED_FREELY, "numbered", "ticks")
