@@ -50,8 +50,13 @@ class Cell:
     above, A and Enter give "Abstain". So no heading or label may begin with another answer of the same column.
     """
 
-    heading: str
-    options: tuple[Option, ...] = ()  # none where the answer is typed freely
+    heading: str = ""  # where it has a column to itself, which only a "pick" and what a setting adds can have
+    options: tuple[Option, ...] = ()  # its dropdown list
+    # One of a list, a tick for each option, a lone letter, a short code or a scale's point.
+    # Or else typed freely: a number, an order of the letters, or words.
+    entry: Literal["list", "ticks", "pick", "code", "points", "number", "order", "words"] = "list"
+    hint: str = ""  # shown beside it, in place of the options' labels
+    unit: str = ""
 
 
 class Vote(NamedTuple):
@@ -175,11 +180,6 @@ class Question(Section):
     def cell(self, item: Item, several: bool) -> Cell | None:
         """None if only the browser can ask it. With `several` questions of this type, a heading must name its own."""
         return None
-
-    def heading(self, item: Item) -> str:
-        """For a cell. It begins with a word that no answer does."""
-        about = " ".join(str(piece) for piece in (item.letters, item.criterion) if piece)
-        return f"Your {self.key}: {about}" if about else f"Your {self.key}"
 
     def instruction(self, several: bool) -> str:
         """The question as a workbook's first sheet puts it, or nothing."""

@@ -25,7 +25,6 @@ from clinstudy.rating.participation import finish
 from clinstudy.rating.simulation import rate_by_simulation
 from clinstudy.results.case_answers import Panel, answers_to
 from clinstudy.results.export import export_study
-from clinstudy.workbooks.columns import handed_out
 from generation.progress import silent
 from tests.clinstudy import factories as make
 from tests.clinstudy.api.callers import Caller
@@ -33,7 +32,7 @@ from tests.clinstudy.operations.conftest import _migrated_home, empty  # noqa: F
 from tests.clinstudy.operations.helpers import members, sql
 from tests.clinstudy.rating.conftest import enter  # noqa: F401
 from tests.clinstudy.rating.samples import GUESSABLE
-from tests.clinstudy.workbooks.sheets import Book, bring_back
+from tests.clinstudy.workbooks.sheets import Book, bring_back, copy_answers
 
 WORDS = "=Ü, a model-written remark"
 RUBRIC = [{"criterion": "Asks about fever", "points": 5}, {"criterion": "Orders a scan", "points": -2}]
@@ -50,7 +49,7 @@ class Scan(Question):
         return Option("Equal", "Equal"), Option("MRI first", "MRI first")
 
     def cell(self, item, several):
-        return Cell(f"Scan for {item.letters}, line {item.criterion}", self.options(item))
+        return Cell(options=self.options(item))
 
     def simulate(self, item, impressions):
         return "MRI first"
@@ -78,7 +77,7 @@ class Remark(Question):
         return Widget("text", self.text, place="response", settings={"limit": 100})
 
     def cell(self, item, several):
-        return Cell(f"Remark on {item.letters}")
+        return Cell(entry="words")
 
 
 TOYS = {"scan": Scan, "remark": Remark}
@@ -152,8 +151,8 @@ def test_round_trip(name, with_toys, transactional_db, enter, empty, settings, t
     positions = [1, 2]
     if question.cell(item, several=False):
         book = Book.of(rater, rater.actor)
-        (column,) = [each for each in handed_out(rater.handouts.get()) if (each.kind, each.item) == item.key]
-        bring_back(study, book.fill({(3, column.heading): book.cell(1, column.heading).value}).saved(), rater=rater)
+        copy_answers(book, 1, 3)
+        bring_back(study, book.saved(), rater=rater)
         positions.append(3)
     answers = current_answers(rater.assignments.all())
     assert [answers[position, *stored.values()].value for position in positions] == [value] * len(positions)

@@ -88,7 +88,11 @@ class Choice(Question):
         return Widget("choices", self.text, self.options(item), settings=settings)
 
     def cell(self, item: Item, several: bool) -> Cell:
-        return Cell(self.heading(item), self.options(item))
+        return Cell(options=self.options(item), entry="ticks" if self.multiple else "list")
+
+    def instruction(self, several: bool) -> str:
+        advice = f" A criterion is {MET} if the response does what it describes, even where that is a fault."
+        return super().instruction(several) + (advice if self.is_rubric else "")
 
     def measurable(self) -> Measurable:
         if not self.is_rubric:

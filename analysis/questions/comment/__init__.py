@@ -33,7 +33,7 @@ class Comment(Question):
         return Widget("text", self.text, place="case", settings={"limit": MAX_LENGTH, "shortcut": "M"})
 
     def cell(self, item: Item, several: bool) -> Cell:
-        return Cell("Comment")
+        return Cell("Comment", entry="words", hint="In your own words")
 
     def instruction(self, several: bool) -> str:
         return ""

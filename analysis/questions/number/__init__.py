@@ -65,7 +65,8 @@ class Number(Question):
         return Widget("number", self.text, self.options(item), settings=settings)
 
     def cell(self, item: Item, several: bool) -> Cell:
-        return Cell(self.heading(item))
+        hint = f"Type {self.bounds}" + (f" ({self.unit})" if self.unit else "")
+        return Cell(options=self.options(item), entry="number", hint=hint, unit=self.unit)
 
     def measurable(self) -> Measurable:
         return Measurable(

@@ -41,11 +41,14 @@ class Preference(Question):
         return Widget("options", self.text, self.options(item), settings={"layout": layout})
 
     def cell(self, item: Item, several: bool) -> Cell:
-        verb = f"Pick for {self.key}" if several else "Pick"
-        heading = f"{verb}: {item.letters[0]} vs {item.letters[1]}"
         if self.levels > 3:
-            return Cell(heading, self.options(item))
-        return Cell(heading, (*(Option(letter, letter) for letter in item.letters), Option(TIE, "Tie"), *self.ways_out))
+            graded = [option for option in self.options(item) if option not in self.ways_out]
+            codes = [Option(each.value, "Tie" if each.value == TIE else each.value) for each in graded]
+            hint = "\n".join("Tie" if each.value == TIE else f"{each.value} = {each.label}" for each in graded)
+            return Cell(options=(*codes, *self.ways_out), entry="code", hint=hint)
+        verb = f"Pick for {self.key}" if several else "Pick"
+        options = (*(Option(letter, letter) for letter in item.letters), Option(TIE, "Tie"), *self.ways_out)
+        return Cell(f"{verb}: {item.letters[0]} vs {item.letters[1]}", options, entry="pick")
 
     def subject(self, item: Item) -> str:
         return f"Your choice between {item.letters[0]} and {item.letters[1]} ({self.key})"

@@ -42,7 +42,9 @@ class Ranking(Question):
         return Widget("ranking", self.text, self.options(item), settings={"example": example})
 
     def cell(self, item: Item, several: bool) -> Cell:
-        return Cell(f"Rank: {self.key}")
+        example = ">".join(reversed(item.letters))
+        hint = f"Type the letters, best first, such as {example}. Put = between equals."
+        return Cell(options=self.options(item), entry="order", hint=hint)
 
     def subject(self, item: Item) -> str:
         return f"Your ranking ({self.key})"

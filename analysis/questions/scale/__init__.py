@@ -60,7 +60,11 @@ class Scale(Question):
         return "numbers" if not any(self.labels[1:-1]) and longest <= 60 else "stacked"
 
     def cell(self, item: Item, several: bool) -> Cell:
-        return Cell(self.heading(item), self.options(item))
+        labelled = list(zip(map(str, self.points), self.labels, strict=True))
+        anchors = [f"{point} = {label}" for point, label in labelled if label]
+        extent = [] if all(self.labels) else [f"From {self.points[0]} to {self.points[-1]}"]
+        options = (*(Option(point, point) for point, _ in labelled), *self.ways_out)
+        return Cell(options=options, entry="points", hint="\n".join([*extent, *anchors]))
 
     def measurable(self) -> Measurable:
         return Measurable(

@@ -30,7 +30,7 @@ class FreeText(Question):
         return Widget("writing", self.text, self.options(item), settings={"limit": MAX_LENGTH})
 
     def cell(self, item: Item, several: bool) -> Cell:
-        return Cell(self.heading(item))
+        return Cell(options=self.options(item), entry="words", hint="In your own words")
 
     def simulate(self, item: Item, impressions: Mapping[str, float]) -> str:
         return "A simulated answer." if self.required else ""
