@@ -183,7 +183,8 @@ def test_one_response_stays_in_view_beside_a_long_rubric():
     study.cases.update(rubric=[{"criterion": f"Says thing {number}", "points": 987} for number in range(40)])
     seal(study, make.ACTOR)
     book = FormBook.of(rater := make.rater(study))
-    assert book.text().count("Advice number 0") == 4 and "+987" not in book.text()
+    assert book.text().count("Advice number 0") == 2  # The 40 rows fill two screens.
+    assert "+987" not in book.text()
     bring_back(study, book.fill({(A, "40. Says thing 39"): "not met", (A, "Comment"): "Long."}).saved())
     assert stored(rater) == {"rubric:A:40": "not met", "": "Long."}
 
