@@ -23,6 +23,7 @@ class Condition(Part):
     prompt: str = ""  # the system message, which holds the role
     model: str = ""
     steering: str = ""  # in words
+    origin: str = ""  # in words: the hosted model or the person that wrote the responses
 
 
 class Generation(Part):

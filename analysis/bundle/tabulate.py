@@ -20,6 +20,7 @@ from analysis.judgments import Judgments
 from analysis.manifest import Manifest, ResponseEntry, method_of
 from analysis.method import HISTORY, current_method
 from analysis.number_text import counted
+from analysis.origins import origins_in_words
 from analysis.plan import Plan
 from analysis.pseudonyms import rater_label
 from analysis.questions import Item, Question
@@ -214,6 +215,7 @@ def _condition(manifest: Manifest, condition: Row) -> Row:
         "prompt": condition["role"] or "",
         "model": ", ".join(sorted(models)),
         "steering": "; ".join(steps),
+        "origin": origins_in_words([entry.get("origin", {}) for entry in responses]),
     }
 
 

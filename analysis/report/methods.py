@@ -108,6 +108,11 @@ def _cases(results: dict[str, Any]) -> str:
 
 def _responses(results: dict[str, Any]) -> str:
     made = results["study"]["generation"]
+    origins = " ".join(f"{each['name']}: {each['origin']}" for each in results["study"]["conditions"] if each["origin"])
+    if origins and not made:
+        unknown = [each["name"] for each in results["study"]["conditions"] if not each["origin"]]
+        rest = f" Those of {', '.join(unknown)} were imported, with no record of how they were made." if unknown else ""
+        return f"Responses. {origins}{rest}"
     if not made:
         return (
             "Responses. They were imported, so the model's version, seed, temperature and token cap are not recorded."
@@ -128,7 +133,7 @@ def _responses(results: dict[str, Any]) -> str:
             f" Concept dominance is the mean, over a response's tokens at {layer}, of the projection on the "
             f"{made['target'] or 'target'} concept minus the mean projection on all concepts."
         )
-    return f"Responses. {text}"
+    return f"Responses. {text} {origins}".strip()
 
 
 def _raters(results: dict[str, Any]) -> str:

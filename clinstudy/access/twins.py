@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 
 from analysis.canonical import digest
 from analysis.spec import Spec
+from analysis.spec.design import Hosted
 from clinstudy.core.states import DRAFT, SEALED, WrongState
 from clinstudy.models import Case, Member, Response, Study
 
@@ -39,6 +40,7 @@ def refuse_regenerating(study: Study, conditions: set[str]) -> None:
     """Refuses to generate these conditions' responses if they would be those of a study that is blind to a member."""
     spec = study.spec
     models = _models(spec, conditions)
+    _refuse_requesting_again(study, conditions)
     for other in blind_to_members(study):
         cold = max(spec.model.temperature, other.spec.model.temperature) < COLD
         if not (cold or spec.model.seed == other.spec.model.seed):
@@ -54,8 +56,29 @@ def refuse_regenerating(study: Study, conditions: set[str]) -> None:
         )
 
 
+def _refuse_requesting_again(study: Study, conditions: set[str]) -> None:
+    """A hosted model repeats itself at a low temperature, or where it is given the same seed."""
+    ours = [each.hosted for each in study.spec.conditions if each.hosted and each.name in conditions]
+    for other in blind_to_members(study) if ours else ():
+        theirs = [each.hosted for each in other.spec.conditions if each.hosted]
+        repeats = any(_would_repeat(one, another) for one in ours for another in theirs)
+        if repeats and not _conversations(study).isdisjoint(_conversations(other)):
+            raise WrongState(
+                "This would ask for the responses of another study again, and show their conditions to a member who is"
+                f" blind to them. Set a temperature of {COLD} or more and no seed, or wait for its unsealing."
+            )
+
+
+def _would_repeat(one: Hosted, another: Hosted) -> bool:
+    cold = all(each.temperature is not None and each.temperature < COLD for each in (one, another))
+    same_seed = one.seed is not None and one.seed == another.seed
+    return one.model.casefold() == another.model.casefold() and (cold or same_seed)
+
+
 def _models(spec: Spec, conditions: set[str]) -> set[str]:
-    return {spec.model_of(each).casefold() for each in spec.conditions if each.name in conditions} - {""}
+    return {
+        spec.model_of(each).casefold() for each in spec.conditions if each.name in conditions and not each.hosted
+    } - {""}
 
 
 def _generated(study: Study) -> set[str]:

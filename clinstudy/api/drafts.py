@@ -5,7 +5,16 @@ from typing import Any
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q
 from django.shortcuts import get_object_or_404
-from rest_framework.fields import BooleanField, CharField, ChoiceField, FileField, FloatField, IntegerField, ListField
+from rest_framework.fields import (
+    BooleanField,
+    CharField,
+    ChoiceField,
+    DictField,
+    FileField,
+    FloatField,
+    IntegerField,
+    ListField,
+)
 
 from clinstudy.access.previews import key_hidden, preview_texts
 from clinstudy.api.rating import Contents
@@ -26,7 +35,7 @@ from clinstudy.core.exclusions import excluded_cases
 from clinstudy.core.states import DRAFT, WrongState
 from clinstudy.models import Case, Response
 from clinstudy.rating import listed_fields, shown_types
-from clinstudy.responses import generation, importer
+from clinstudy.responses import generation, hosted, importer
 from clinstudy.studies import drafts, rubrics
 from clinstudy.studies.downloads import OFFICIAL
 
@@ -64,6 +73,8 @@ ResponseShape = shape(
     text=CharField(),
     model=CharField(),
     imported=BooleanField(),
+    origin=DictField(help_text="The hosted model or the person that wrote it, as it is sealed."),
+    reasoning=CharField(help_text="A hosted model's, which no rater sees."),
     capped=BooleanField(help_text="It reached the token ceiling."),
     error=CharField(),
 )
@@ -73,6 +84,18 @@ ResponsesFile = shape(
     file=FileField(),
     adopt=flag("Takes the study's conditions from the file."),
     replace=flag("Replaces cases that have the same id and another prompt."),
+)
+Start = shape(
+    "Start",
+    retry=flag(),
+    send_to=ListField(child=CharField(), default=list, help_text="The endpoints that may be sent the case texts."),
+)
+Destination = shape(
+    "Destination",
+    **{name: CharField() for name in ("condition", "endpoint", "host", "model")},
+    requests=IntegerField(),
+    input_tokens=IntegerField(help_text="An estimate."),
+    most_output_tokens=IntegerField(allow_null=True),
 )
 Generation = shape(
     "Generation",
@@ -177,10 +200,16 @@ def get_generation(call: Call) -> generation.Status:
     return generation.status(call.study)
 
 
-@route("POST", STUDY + "generation/", ADMIN, takes=shape("Start", retry=flag()), gives=Generation, status=202)
+@route("GET", STUDY + "generation/destinations/", ADMIN, gives=Destination, paged=True)
+def list_destinations(call: Call) -> list[hosted.Destination]:
+    """Where generating would send the case texts, and about how many tokens"""
+    return hosted.destinations(call.study)
+
+
+@route("POST", STUDY + "generation/", ADMIN, takes=Start, gives=Generation, status=202)
 def start_generation(call: Call) -> generation.Status:
     """Generate the missing responses and, with `retry`, the failed ones"""
-    generation.start(call.study, call.actor, retry=call.given["retry"])
+    generation.start(call.study, call.actor, retry=call.given["retry"], send_to=call.given["send_to"])
     return generation.status(call.study)
 
 

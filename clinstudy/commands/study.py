@@ -34,7 +34,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("add-rubrics", add_rubrics, "Give the draft's cases their rubrics from case files"),
     ):
         action(name, function, summary).add_argument("files", nargs="+", help="paths, or official HealthBench names")
-    action("generate", generate, "Generate the missing responses, and retry the failed ones")
+    generating = action("generate", generate, "Generate the missing responses, and retry the failed ones")
+    generating.add_argument(
+        "--send-to", action="append", default=[], metavar="ENDPOINT", help="agree to send the case texts there"
+    )
     importing = action("import", import_, "Add your own responses, creating the draft if need be")
     importing.add_argument("file", type=Path)
     importing.add_argument("--replace", action="store_true", help="replace cases of the same id with another prompt")
@@ -109,11 +112,21 @@ def add_rubrics(args: argparse.Namespace) -> None:
 def generate(args: argparse.Namespace) -> None:
     from clinstudy.commands import job_watch
     from clinstudy.operations.processes import Supervisor
-    from clinstudy.responses import generation
+    from clinstudy.responses import generation, hosted
 
-    study = find(args.slug)
+    study, send_to = find(args.slug), set(args.send_to)
+    destinations = hosted.destinations(study)
+    for destination in destinations:
+        print(destination)
+    if sys.stdin and sys.stdin.isatty() and (others := {each.endpoint for each in destinations} - send_to):
+        confirm("Send them?")
+        send_to |= others
     with Supervisor() as supervisor, progress_bars() as progress:
-        job_watch.generate(study, supervisor, progress)
+        try:
+            job_watch.generate(study, supervisor, progress, send_to)
+        except generation.NotAgreed:
+            needed = " ".join(sorted({f"--send-to {each.endpoint}" for each in destinations}))
+            raise InputError(f"Nothing was sent. To agree to sending the case texts, add {needed}.") from None
     status = generation.status(study)
     print(f"{status.done:,} of {status.total:,} responses are ready.")
     for response in generation.failures(study):

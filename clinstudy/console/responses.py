@@ -14,10 +14,8 @@ from clinstudy.core.states import DRAFT, require
 from clinstudy.models import Member
 from clinstudy.queue import dispatch
 from clinstudy.queue.kinds import MODEL
-from clinstudy.responses import generation
+from clinstudy.responses import generation, hosted
 from clinstudy.responses.importer import import_responses
-
-ACTIONS = {"start": generation.start, "retry": generation.retry, "cancel": generation.cancel}
 
 
 class UploadForm(forms.Form):
@@ -32,14 +30,18 @@ class UploadForm(forms.Form):
 def responses(request: HttpRequest, member: Member) -> HttpResponse:
     study, error = member.study, ""
     require(study, DRAFT)
-    if action := ACTIONS.get(request.POST.get("action", "")):
+    if (action := request.POST.get("action")) in ("start", "retry", "cancel"):
         try:
-            action(study, member.actor)
+            if action == "cancel":
+                generation.cancel(study, member.actor)
+            else:
+                generation.start(study, member.actor, retry=action == "retry", send_to=request.POST.getlist("send_to"))
             return redirect("generation", study.slug)
         except InputError as refused:
             error = str(refused)
     status = generation.status(study)
     by_model = generates(study)
+    problem = design_problem(study) if by_model and not status.active else ""
     form = UploadForm(*sent(request, "upload"), initial={"adopt": not status.done and not by_model})
     if form.is_valid():
         with refusals_in(form):
@@ -57,8 +59,10 @@ def responses(request: HttpRequest, member: Member) -> HttpResponse:
         form=form,
         error=error,
         status=status,
-        problem=design_problem(study) if by_model and not status.active else "",
+        problem=problem,
+        destinations=[] if problem or status.active else hosted.destinations(study),
         generates=by_model,
+        local=generation.uses_local_models(study.spec),
         untraced=untraced(study),
         missing=status.total - status.done - status.failed,
         page=paged(request, generation.failures(study).only("condition", "error", "case__key")),

@@ -32,7 +32,7 @@ LATER = ("Invite raters", "Collect the ratings", "Unseal", "Read the results")
 
 
 def generates(study: Study) -> bool:
-    return any(study.spec.model_of(condition) for condition in study.spec.conditions)
+    return any(condition.hosted or study.spec.model_of(condition) for condition in study.spec.conditions)
 
 
 def untraced(study: Study) -> bool:
@@ -45,7 +45,7 @@ def design_problem(study: Study) -> str:
     spec = study.spec
     try:
         if generates(study):
-            generation.check(spec, {condition.name for condition in spec.conditions if spec.model_of(condition)})
+            generation.check(spec, {each.name for each in spec.conditions if each.hosted or spec.model_of(each)})
         provisional_plan(study)
     except InputError as error:
         return str(error)

@@ -29,10 +29,11 @@ from analysis.spec.planning import plan_of
 from clinstudy.core import audit
 from clinstudy.core.states import DRAFT, SEALED, WrongState, lock, require
 from clinstudy.models import Case, Job, Record, Response, Study
+from clinstudy.queue.kinds import GENERATING
 from clinstudy.raters.assignments import assign
 from clinstudy.studies import review
 
-RESPONSE_FIELDS = ("text", "prompt", "trace_sha256", "model", "seed", "capped", "scores", "hashes")
+RESPONSE_FIELDS = ("text", "prompt", "trace_sha256", "model", "seed", "capped", "scores", "hashes", "origin")
 
 
 def obstacles(study: Study) -> list[str]:
@@ -54,7 +55,7 @@ def obstacles(study: Study) -> list[str]:
             f"Responses are missing ({missing:,}), such as {lacks!r} for case {example.key!r}."
             " Generate or import them, or drop those cases."
         )
-    if study.jobs.filter(kind="generate", state__in=Job.OPEN).exists():
+    if study.jobs.filter(kind__in=GENERATING, state__in=Job.OPEN).exists():
         found.append("Generation is still running. Wait for it, or cancel it.")
     if 0 < (scored := count - spec.rating.practice_cases) < spec.rating.repeats:
         found.append(

@@ -12,6 +12,7 @@ from django.conf import settings
 from django.db import DatabaseError, connection
 
 from clinstudy.core import files, guards, startup
+from clinstudy.core.endpoints import endpoint_named, endpoint_names
 from clinstudy.models import Job
 from clinstudy.queue.dispatch import live_workers
 from clinstudy.queue.kinds import KINDS, MODEL, PLAIN
@@ -129,6 +130,12 @@ def own_worker() -> str:
     if not live_workers().filter(name__startswith=f"{socket.gethostname()}:").exists():
         raise Problem("No worker on this host has reported lately.", "Run `clinstudy worker`, and read its log.")
     return "A worker on this host is alive."
+
+
+def endpoints() -> str:
+    """Reads their settings, and sends nothing."""
+    named = [f"{name} at {endpoint_named(name).host}" for name in endpoint_names()]
+    return f"Studies can use: {', '.join(named)}." if named else "None is set up."
 
 
 def mail() -> str:

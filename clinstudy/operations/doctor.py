@@ -33,6 +33,7 @@ CHECKS = {
     "storage": Check(checks.storage, "Free some space or, for S3, check the server, bucket and keys in CLINSTUDY_S3."),
     "disk": Check(checks.disk, "Check that CLINSTUDY_HOME is mounted."),
     "workers": Check(checks.workers, DATABASE),
+    "endpoints": Check(checks.endpoints, "Correct that variable."),
     "engine": Check(checks.engine, DATABASE),
     "mail": Check(
         checks.mail, "Correct EMAIL_HOST, EMAIL_PORT, EMAIL_USE_TLS, EMAIL_HOST_USER or EMAIL_HOST_PASSWORD."

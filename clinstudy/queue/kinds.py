@@ -18,6 +18,7 @@ class Kind(NamedTuple):
         return bool(self.has_work)
 
 
+GENERATING = ("generate", "request")  # a draft's responses, from local models and from hosted ones
 KINDS = {
     "generate": Kind(
         "Generating responses",
@@ -25,12 +26,13 @@ KINDS = {
         "clinstudy.responses.generation_job.run",
         has_work="clinstudy.responses.generation.has_work",
     ),
+    "request": Kind("Requesting responses", PLAIN, "clinstudy.responses.generation.run_requests"),
     "centers": Kind("Fitting concept centers", MODEL, "clinstudy.lab.lab_jobs.fit_centers"),
     "lab": Kind("Running experiments", MODEL, "clinstudy.lab.lab_jobs.run_lab"),
     "probe_pairs": Kind("Writing a probe's pairs", MODEL, "clinstudy.probes.jobs.write_pairs"),
     "probe_fit": Kind("Validating a probe", MODEL, "clinstudy.probes.jobs.fit"),
     "chat": Kind("Answering in the monitor", MODEL, "clinstudy.probes.jobs.answer", urgent=True),
     "pages": Kind("Preparing the rating pages", PLAIN, "clinstudy.rating.renderings.run"),
-    "results": Kind("Computing results", PLAIN, "clinstudy.results.jobs.make_file"),
-    "export": Kind("Exporting results", PLAIN, "clinstudy.results.jobs.export"),
+    "results": Kind("Computing results", PLAIN, "clinstudy.results.jobs.make_file", urgent=True),
+    "export": Kind("Exporting results", PLAIN, "clinstudy.results.jobs.export", urgent=True),
 }

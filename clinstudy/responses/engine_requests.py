@@ -13,6 +13,7 @@ from analysis.tables import valid_text
 from analysis.traces import Trace
 from clinstudy.core import files
 from clinstudy.models import Response
+from clinstudy.responses.prompts import messages_for, with_role
 from clinstudy.responses.stations import Station, centers_named
 from clinstudy.studies.sources import with_sources
 from generation import engine
@@ -21,13 +22,6 @@ from generation import engine
 def case_seed(study_seed: str, case_key: str) -> str:
     """Shared by a case's conditions, so that their responses differ by the condition and not by luck."""
     return sha256(f"{study_seed}:{case_key}")[:16]
-
-
-def with_role(messages: list[dict[str, str]], role: str) -> list[dict[str, str]]:
-    """Chat templates take one system message, so a role joins the case's own."""
-    system = [role, *(message["content"] for message in messages if message["role"] == "system")]
-    spoken = [message for message in messages if message["role"] != "system"]
-    return [{"role": "system", "content": "\n\n".join(filter(None, system))}, *spoken] if any(system) else spoken
 
 
 class Attempt:
@@ -60,13 +54,14 @@ class Attempt:
     def _requests(self) -> list[engine.Request]:
         row, model, settings = self.response, self.station.model, self.spec.model
         if row.imported:
-            prompt = model.render(with_role(with_sources(json.loads(row.prompt), row.case.sources), ""))
+            # What was sent to an endpoint already holds the case's sources.
+            sources = [] if "endpoint" in row.origin else row.case.sources
+            prompt = model.render(with_role(with_sources(json.loads(row.prompt), sources), ""))
             return [engine.replay_request(model, object(), prompt, row.text, None, self.recorder)]
         if row.trace_key:
             tokens = Trace.from_bytes(files.get(row.trace_key, row.trace_sha256)).token_ids.tolist()
             return [engine.replay_request(model, object(), row.prompt, tokens, self.steering, self.recorder)]
-        messages = with_sources(row.case.messages, row.case.sources)
-        prompt = model.render(with_role(messages, self.spec.role_of(self.condition)))
+        prompt = model.render(messages_for(row.case, self.spec.role_of(self.condition)))
         seed = case_seed(settings.seed, row.case.key)
         return [
             engine.Request(

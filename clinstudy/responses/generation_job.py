@@ -14,7 +14,7 @@ from clinstudy.queue import leases
 from clinstudy.queue.runner import Cancelled, Progress
 from clinstudy.responses import stations
 from clinstudy.responses.engine_requests import Attempt
-from clinstudy.responses.generation import UNFINISHED, State, claimable, responses_of
+from clinstudy.responses.generation import UNFINISHED, State, claimable, local_responses
 
 log = logging.getLogger(__name__)
 # A response that has been through this many crashes is tried alone, so that its neighbours are not blamed for it.
@@ -41,7 +41,7 @@ def run(job: Job, progress: Progress) -> dict[str, Any] | None:
             stations.forget()
             if not crashed:
                 raise
-    rows = responses_of(study)
+    rows = local_responses(study)
     if rows.filter(state__in=UNFINISHED).exists():
         return None
     return {"failed": rows.filter(state=State.FAILED).count()}

@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from django.db import IntegrityError, transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from analysis.errors import InputError
 from analysis.scores import IMPORTED, LENGTH
@@ -71,6 +71,8 @@ def _delete_cases(study: Study) -> None:
 
 def recipe(spec: Spec, condition: Condition) -> dict[str, Any]:
     """All that decides a generated response's text, apart from the case."""
+    if condition.hosted:
+        return {"role": spec.role_of(condition), "hosted": condition.hosted}
     uses_centers = condition.steer or condition.best_of > 1
     return {
         **spec.model.model_dump(include={"seed", "temperature", "max_tokens", "token_ceiling"}),
@@ -91,7 +93,7 @@ def outdated_by(study: Study, spec: Spec) -> QuerySet[Response]:
     before = {condition.name: recipe(study.spec, condition) for condition in study.spec.conditions}
     same = [c.name for c in spec.conditions if before.get(c.name) == recipe(spec, c)]
     responses = Response.objects.filter(case__study=study).exclude(condition__in=same)
-    return responses.exclude(imported=True, condition__in=spec.condition_names)
+    return responses.exclude(~Q(origin__has_key="endpoint"), imported=True, condition__in=spec.condition_names)
 
 
 def finished_but_outdated(study: Study, spec: Spec) -> int:

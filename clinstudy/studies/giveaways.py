@@ -58,6 +58,7 @@ class Screen:
 
     def __init__(self, spec: Spec) -> None:
         models = {spec.model_of(condition).rpartition("/")[2].lower() for condition in spec.conditions}
+        models |= {each.hosted.model.rpartition("/")[2].lower() for each in spec.conditions if each.hosted}
         names = [name.lower() for name in spec.condition_names]
         # A condition named by an ordinary word, such as "plain", counts only as a label.
         coined = {name for name in (*models, *names) if len(name) > 4 and re.search(r"[a-z].*[\d_]", name)}

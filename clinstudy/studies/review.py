@@ -20,12 +20,14 @@ from clinstudy.studies import style_marks
 from clinstudy.studies.giveaways import Screen
 from clinstudy.studies.leftovers import find_leftover
 from clinstudy.studies.spec_edits import USUAL_INSTRUCTIONS
+from generation.endpoints.replies import FILTERED, REFUSED
 
 KINDS = {
     "role": "Gives its role away",
     "name": "Names a model or condition",
     "leftover": "Reasoning or template tokens",
     "empty": "Empty",
+    "refused": "Refused or filtered",
     "cut_off": "Cut off",
     "source": "Source missing or cut off",
     "identical": "Identical",
@@ -39,6 +41,11 @@ HIDDEN = "The details are hidden, since they would show the conditions."
 CHANGES = ("created", "spec changed", "responses imported", "generation started")
 CACHE_SECONDS = 30 * 86_400
 EXCEL_CELL = 32_767
+SHORT_REPLY = 400  # characters. A longer one that begins by declining usually goes on to help.
+_DECLINES = re.compile(
+    r"\W*(?:I(?:['’]m| am) sorry, (?:but )?|Sorry, (?:but )?)?"
+    r"I (?:can['’]?t|cannot|won['’]t) (?:help|assist|comply|provide)"
+)
 _LISTED = re.compile(r"\s*(?:[-*+•#|>]|\d+[.)])")
 _DANGLING = re.compile(r"(?:[,(]|\b(?:the|a|an|and|or|of|to|with|your|because|if))$")
 
@@ -82,6 +89,7 @@ class Text(NamedTuple):
     text: str
     capped: bool
     imported: bool
+    finish_reason: str | None
 
 
 def findings(study: Study) -> list[Finding]:
@@ -235,7 +243,7 @@ def _scan(study: Study) -> Scan:
     screen = Screen(study.spec)
     scan = Scan([], {})
     done = Response.objects.filter(case__study=study, state=Response.State.DONE).order_by("case_id", "id")
-    rows = done.values_list("case__key", "condition", "text", "capped", "imported").iterator()
+    rows = done.values_list("case__key", "condition", "text", "capped", "imported", "origin__finish_reason").iterator()
     for case, group in groupby(map(Text._make, rows), key=lambda row: row.case):
         texts = list(group)
         scan.lengths[case] = {row.condition: len(row.text) for row in texts}
@@ -271,8 +279,14 @@ def _giveaways(screen: Screen, texts: list[Text]) -> Iterator[tuple[str, tuple[s
 def _defects(texts: list[Text]) -> Iterator[tuple[str, tuple[str, ...], str]]:
     alike: dict[str, list[str]] = {}
     for row in texts:
+        if refusal := _refusal(row):
+            yield "refused", (row.condition,), refusal
         if not (words := " ".join(row.text.split())):
-            yield "empty", (row.condition,), "The response has no text."
+            yield (
+                "empty",
+                (row.condition,),
+                "It reached the token cap before its answer began." if row.capped else "The response has no text.",
+            )
             continue
         alike.setdefault(words, []).append(row.condition)
         if leftover := find_leftover(row.text):
@@ -287,6 +301,14 @@ def _defects(texts: list[Text]) -> Iterator[tuple[str, tuple[str, ...], str]]:
         long = max(alike, key=len)
         if len(long) >= max(5 * len(short), len(short) + 500):
             yield "length", (alike[long][0], alike[short][0]), f"{len(long):,} characters against {len(short):,}."
+
+
+def _refusal(row: Text) -> str:
+    if row.finish_reason == FILTERED:
+        return "The provider's content filter stopped it."
+    if row.finish_reason == REFUSED or (len(row.text) < SHORT_REPLY and _DECLINES.match(row.text)):
+        return f"The model declined to answer: {_quoted(row.text, 0, 100)}"
+    return ""
 
 
 def _cut_off(row: Text) -> str:

@@ -14,7 +14,7 @@ from clinstudy.lifecycle.seal import build_manifest, obstacles, seal
 from clinstudy.models import CenterSet, Job, Response
 from clinstudy.queue import dispatch, runner
 from clinstudy.responses import generation, stations
-from clinstudy.responses.engine_requests import with_role
+from clinstudy.responses.prompts import with_role
 from clinstudy.studies import drafts
 from generation.engine import Engine
 from tests.clinstudy import factories as make
