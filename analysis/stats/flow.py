@@ -115,5 +115,5 @@ def deviations(work: Work, record: Record, plan: Plan | None, tests: list[Row]) 
             "They stay in the main results, and a sensitivity analysis leaves them out."
         )
     if failed := sum(test["estimate"] is None for test in tests):
-        found.append(f"{failed} of the {len(tests)} planned tests could not be computed from these judgments.")
+        found.append(f"{failed} of the {len(tests)} planned tests could not be computed from these answers.")
     return found + record.deviations
