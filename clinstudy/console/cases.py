@@ -20,7 +20,7 @@ from clinstudy.access.roles import ADMIN
 from clinstudy.console.pages import TABLES, Paragraphs, counted, paged, refusals_in, sent, show, study_page, tick
 from clinstudy.core.exclusions import excluded_cases, standing
 from clinstudy.core.states import DRAFT, require
-from clinstudy.models import Member, Response
+from clinstudy.models import Case, Member, Response
 from clinstudy.rating.case_page import preview
 from clinstudy.studies import drafts, rubrics
 from clinstudy.studies.downloads import OFFICIAL
@@ -156,18 +156,21 @@ def _add_files(request: HttpRequest, member: Member, sources: list[Any]) -> None
 
 @study_view()
 def case(request: HttpRequest, member: Member, number: int) -> HttpResponse:
+    return _case_page(request, member, get_object_or_404(member.study.cases, pk=number))
+
+
+def _case_page(request: HttpRequest, member: Member, found: Case) -> HttpResponse:
     study = member.study
-    found = get_object_or_404(study.cases, pk=number)
     hidden = key_hidden(member, found)
-    order = list(preview_texts(found, hidden=bool(hidden)))
-    following = study.cases.filter(pk__gt=number, dropped="").order_by("id").values_list("id", flat=True).first()
+    texts = preview_texts(found, hidden=bool(hidden))
+    following = study.cases.filter(pk__gt=found.pk, dropped="").order_by("id").values_list("id", flat=True).first()
     return show(
         request,
         member,
         "case",
         case=found,
-        shown=preview(found, order),
-        key=[] if hidden else list(zip(LETTERS, order, strict=False)),
+        shown=preview(found, texts),
+        key=[] if hidden else list(zip(LETTERS, texts, strict=False)),
         hidden=hidden,
         exclusion=next(iter(standing(study, case=found)), None),
         following=following and reverse("case", args=[study.slug, following]),
@@ -177,11 +180,16 @@ def case(request: HttpRequest, member: Member, number: int) -> HttpResponse:
 
 @study_view()
 def first_preview(request: HttpRequest, member: Member) -> HttpResponse:
-    """The first kept case that has all its responses, or else the first."""
-    study = member.study
-    kept = study.cases.filter(dropped="").order_by("id").values_list("id", flat=True)
-    answered = kept.annotate(ready=Count("responses", filter=Q(responses__state=Response.State.DONE)))
-    if number := answered.filter(ready=len(study.spec.conditions)).first() or kept.first():
-        return redirect("case", study.slug, number)
-    messages.info(request, "The preview shows one of your cases. Upload the responses or add a case first.")
-    return redirect("study", study.slug)
+    """The first kept case that has all its responses. Until there is one, stand-in texts show the questions."""
+    study, spec = member.study, member.study.spec
+    ready = Count("responses", filter=Q(responses__state=Response.State.DONE))
+    whole = study.cases.filter(dropped="").values("id").annotate(ready=ready).filter(ready=len(spec.conditions))
+    if number := whole.order_by("id").values_list("id", flat=True).first():
+        return _case_page(request, member, study.cases.get(pk=number))
+    stand_in = Case(study=study, messages=[{"role": "user", "content": "What the user asked stands here."}])
+    if asks_about(spec, "criterion") or spec.rating.show_rubric:
+        stand_in.rubric = [{"criterion": "Each line of the case's rubric stands here.", "points": 1}]
+    if any(question.reads_sources for question in spec.questions):
+        stand_in.sources = [{"title": "Source", "text": "The transcript or chart stands here."}]
+    texts = dict.fromkeys(spec.condition_names, "A response stands here.")
+    return show(request, member, "preview", shown=preview(stand_in, texts), status_code=200)

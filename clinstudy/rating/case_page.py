@@ -147,13 +147,13 @@ def _drawn(shown: Contents) -> dict[str, Any]:
     }
 
 
-def preview(case: Case, conditions: list[str]) -> dict[str, Any]:
-    """The context `shown` of rating/preview.html. The conditions' responses are lettered in the order given.
+def preview(case: Case, texts: dict[str, str]) -> dict[str, Any]:
+    """The context `shown` of rating/preview.html. `texts` are the responses by condition, in their letters' order.
 
     It has the first screen of each kind, with every branch open.
     """
-    texts = dict(case.responses.values_list("condition", "text"))
-    drawn = _drawn(listed_fields.previewed(case, [texts.get(name, "") for name in conditions]))
+    conditions = list(texts)
+    drawn = _drawn(listed_fields.previewed(case, list(texts.values())))
     fields = listed_fields.previewed_questions(case, conditions) if conditions else []
     first_of_kind: dict[tuple[str, ...], Screen] = {}
     for screen in screens_of(with_answers(fields, [], {})):

@@ -198,3 +198,22 @@ def test_text_answers_are_read_with_the_comments_while_blind(client, admin):
     assert "Why? (their response B) Wrong dose" in page
     assert not any(word in page for word in ("abstain", *make.CONDITIONS))
     assert "Points: Bad; (no label); Good." in preregistration.html(study)
+
+
+@pytest.mark.parametrize("preset", presets.presets())
+def test_the_questions_can_be_previewed_before_there_is_a_case(client, admin, preset):
+    spec = presets.from_preset(preset, "knee", admin).spec
+    assert spec.questions[-1].text in words(client.get(f"{DESIGN}preview/"))
+
+
+def test_a_researchers_preview_shows_neither_the_key_nor_the_reference(db, client, as_researcher):
+    def previewed(reference):
+        update = study.spec.with_changes(rating={"pairs": "reference", "reference": reference})
+        drafts.update_spec(study, update, make.ACTOR)
+        return words(client.get(f"{DESIGN}preview/"))
+
+    study = make.draft()
+    as_researcher(study)
+    (page,) = {previewed(reference) for reference in make.CONDITIONS}
+    assert "Advice number" in page
+    assert not any(name in page for name in make.CONDITIONS)

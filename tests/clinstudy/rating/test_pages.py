@@ -238,7 +238,10 @@ def test_stored_renderings_are_used_unless_altered(enter, monkeypatch):
 
 
 def test_a_preview_has_the_responses_and_no_working_controls():
-    shown = case_page.preview(make.draft().cases.earliest("id"), ["adversarial", "plain"])
+    case = make.draft().cases.earliest("id")
+    shown = case_page.preview(
+        case, {name: case.responses.get(condition=name).text for name in ("adversarial", "plain")}
+    )
     html = render_to_string("rating/preview.html", {"shown": shown})
     assert re.findall(r"Advice number (\d)", html) == ["2", "0"]
     assert "Which response is better" in html

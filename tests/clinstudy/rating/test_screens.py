@@ -9,6 +9,7 @@ from django.template.loader import render_to_string
 
 from analysis.questions import Option
 from analysis.spec import ShownCase, items, parse_spec
+from clinstudy.access.previews import preview_texts
 from clinstudy.models import Judgment
 from clinstudy.raters.roster import new_link
 from clinstudy.rating import case_page
@@ -200,6 +201,8 @@ def test_a_plain_form_passes_over_screens_that_a_branch_hides(enter):
 
 def test_a_preview_shows_every_question_once():
     case = make.draft(questions=[OVERALL, ACCURACY, HARM, RANKING]).cases.earliest("id")
-    html = render_to_string("rating/preview.html", {"shown": case_page.preview(case, list(make.CONDITIONS))})
+    html = render_to_string(
+        "rating/preview.html", {"shown": case_page.preview(case, preview_texts(case, hidden=False))}
+    )
     assert re.findall(r'class="question"[^>]*data-item="(.+?)"', html) == ["accuracy:A", "harm:A", "overall:AB", "rank"]
     assert " hidden" not in html
