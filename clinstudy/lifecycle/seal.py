@@ -32,6 +32,7 @@ from clinstudy.models import Case, Job, Record, Response, Study
 from clinstudy.queue.kinds import GENERATING
 from clinstudy.raters.assignments import assign
 from clinstudy.studies import review
+from clinstudy.studies.question_needs import unmet_needs
 
 RESPONSE_FIELDS = ("text", "prompt", "trace_sha256", "model", "seed", "capped", "scores", "hashes", "origin")
 
@@ -65,7 +66,7 @@ def obstacles(study: Study) -> list[str]:
     labels = {condition.guess_label for condition in spec.conditions}
     if spec.rating.guess_cases and ("" in labels or len(labels) < len(spec.conditions)):
         found.append("The closing question needs a description of each condition (guess_label), each different.")
-    return found
+    return found + unmet_needs(study)
 
 
 def provisional_plan(study: Study) -> Plan:

@@ -7,13 +7,12 @@ from analysis.questions.registry import spec_types
 from analysis.spec import parse_spec
 from clinstudy.console.design import SECTIONS
 from clinstudy.lifecycle import preregistration
-from clinstudy.lifecycle.seal import seal
+from clinstudy.lifecycle.seal import obstacles, seal
 from clinstudy.models import Study
 from clinstudy.rating.judgment_log import Change, record
 from clinstudy.rating.participation import consent
 from clinstudy.responses.importer import import_new, import_responses
 from clinstudy.studies import drafts, presets, review
-from clinstudy.studies.question_needs import unmet_needs
 from clinstudy.studies.question_words import formats, own_settings
 from tests.clinstudy import factories as make
 from tests.clinstudy.console.reading import fields_of, submit, words
@@ -160,7 +159,7 @@ def test_rubrics_are_needed_and_can_follow_the_responses(client, admin):
     study = presets.from_preset("rubrics", "knee", admin)
     rows = make.response_rows(2)
     import_responses(study, make.jsonl(rows), make.ACTOR, adopt=True)
-    assert "Rubrics are missing (2)" in unmet_needs(study)[0]
+    assert "Rubrics are missing (2)" in obstacles(study)[0]
     assert "Next step Add the rubrics" in words(client.get("/studies/knee/"))
     for points, left in ((-2, 1), (3, 0)):
         cases = [
@@ -168,7 +167,7 @@ def test_rubrics_are_needed_and_can_follow_the_responses(client, admin):
             for row in (rows[0], rows[-1], {"case": "other", "prompt": "Hello?"})
         ]
         client.post("/studies/knee/cases/add/", {"action": "rubrics", "files": [make.jsonl(cases, "cases.jsonl")]})
-        assert ["no positive points" in obstacle for obstacle in unmet_needs(study)] == [True] * left
+        assert ["no positive points" in obstacle for obstacle in obstacles(study)] == [True] * left
     assert study.cases.count() == 2
 
 
@@ -217,3 +216,9 @@ def test_a_researchers_preview_shows_neither_the_key_nor_the_reference(db, clien
     (page,) = {previewed(reference) for reference in make.CONDITIONS}
     assert "Advice number" in page
     assert not any(name in page for name in make.CONDITIONS)
+
+
+def test_omissions_need_sources(db):
+    span = {"key": "errors", "type": "span", "text": "Mark them."}
+    assert "no case has one" in obstacles(make.draft(questions=[span]))[0]
+    assert obstacles(make.draft("hip", questions=[span | {"omissions": False}])) == []
