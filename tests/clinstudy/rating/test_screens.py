@@ -7,6 +7,7 @@ import re
 import pytest
 from django.template.loader import render_to_string
 
+from analysis.errors import InputError
 from analysis.questions import Option
 from analysis.spec import ShownCase, items, parse_spec
 from clinstudy.access.previews import preview_texts
@@ -206,3 +207,8 @@ def test_a_preview_shows_every_question_once():
     )
     assert re.findall(r'class="question"[^>]*data-item="(.+?)"', html) == ["accuracy:A", "harm:A", "overall:AB", "rank"]
     assert " hidden" not in html
+
+
+def test_a_case_that_would_ask_nothing_cannot_be_sealed():
+    with pytest.raises(InputError, match="grade rubrics, but case 'case-0' has none"):
+        rater_of([GRADING], rubric=[])
