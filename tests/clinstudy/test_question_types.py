@@ -100,6 +100,8 @@ EXAMPLES = {
     "number": (asking(type="number", maximum=10), "2.5", "", None),
     "text": (asking(type="text"), WORDS, "", None),
     "ranking": (asking(type="ranking"), "B>A=C", "", "preference"),
+    "span": (asking(type="span"), "major: invented", ":0:0:6", "spans"),
+    "span_note": (asking(type="span"), WORDS, ":0:0:6", None),
     "scan": (asking(type="scan"), "Equal", "", "scans"),
     "remark": (asking(type="remark"), WORDS, "", None),
 }
