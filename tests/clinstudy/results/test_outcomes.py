@@ -3,10 +3,12 @@
 import pytest
 
 from analysis.bundle.verify import verify
+from analysis.spec import parse_spec
 from clinstudy.lifecycle.seal import provisional_plan, seal
 from clinstudy.lifecycle.unseal import unseal
 from clinstudy.rating.participation import finish
 from clinstudy.rating.simulation import rate_by_simulation
+from clinstudy.responses.importer import import_new
 from clinstudy.results.export import export_study
 from clinstudy.results.study_results import study_results
 from tests.clinstudy import factories as make
@@ -33,9 +35,11 @@ STUDIES = {
 
 @pytest.mark.parametrize(("question", "conditions", "scored", "measure"), STUDIES.values(), ids=STUDIES)
 def test_the_default_plan_runs(question, conditions, scored, measure, tmp_path):
-    rows = [row | {"rubric": RUBRIC} for row in make.response_rows(8, conditions)]
-    rows = [row | {"score": number**2 % 7 if scored else None} for number, row in enumerate(rows)]
-    study = make.draft(rows=rows, questions=[{"key": "own", "text": "How is it?"} | question])
+    rows = [row | {"score": n**2 % 7 if scored else None} for n, row in enumerate(make.response_rows(8, conditions))]
+    questions = [{"key": "own", "text": "How is it?"} | question]
+    spec = parse_spec({"questions": questions, "conditions": [{"name": name} for name in conditions]})
+    study, _ = import_new("knee", make.jsonl(rows), None, spec=spec)
+    study.cases.update(rubric=RUBRIC)
     expected = provisional_plan(study)
     seal(study, make.ACTOR)
     assert study.spec.plan == expected
