@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from analysis.stats.flips import exact_flip_test, flip_test, flipped_sums, one_sided_flip_test
+from analysis.stats.flips import DRAWS, exact_flip_test, flip_test, flipped_sums, one_sided_flip_test
 from analysis.stats.inference import clustered_interval
 from analysis.stats.score_tests import skewed_mean_interval, skewed_mean_p, wilson_p
 
@@ -54,12 +54,12 @@ class Interval(NamedTuple):
     high: float
 
 
-def two_sided_p(cases: CaseSums, null: float) -> float:
+def two_sided_p(cases: CaseSums, null: float, draws: int = DRAWS) -> float:
     if cases.is_share and cases.is_alone:
         return wilson_p(cases.sums, cases.weights, null)
     if cases.is_share and null == 0.5:
         return exact_flip_test(2 * cases.sums - cases.weights)
-    return max(flip_test(cases.excess(null)), _second_p(cases, null))
+    return max(flip_test(cases.excess(null), draws), _second_p(cases, null))
 
 
 def one_sided_p(cases: CaseSums, null: float, direction: int) -> float:

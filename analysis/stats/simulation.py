@@ -1,7 +1,7 @@
 """Simulated studies with the real design's clustering: pairs share responses, and raters share cases."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -24,6 +24,8 @@ class Design:
     shared: float = 0.6  # the part of a rater's impression of a pair that other raters share
     ties: float = 0.15
     shift: float = 0.0  # from one condition to the next, in both score and quality, in standard deviations
+    strongest: int = 0  # of a graded preference
+    ranked: bool = False  # a rater's pairs follow from one order, and the shift lifts only the last condition
 
 
 def simulate(design: Design, random: np.random.Generator) -> Judgments:
@@ -31,10 +33,14 @@ def simulate(design: Design, random: np.random.Generator) -> Judgments:
     first, second = np.array(list(combinations(range(design.conditions), 2))).T
     score, other = random.standard_normal((2, cases, design.conditions))
     quality = design.correlation * score + math.sqrt(1 - design.correlation**2) * other
-    score, quality = (each + design.shift * np.arange(design.conditions) for each in (score, quality))
+    steps = np.arange(design.conditions)
+    lift = design.shift * (steps == steps[-1] if design.ranked else steps)
+    score, quality = score + lift, quality + lift
     # Half of a rater's noise is their view of a response, which they carry into each of its pairs.
     view = random.standard_normal((cases, design.conditions, raters))
     noise = (view[:, first] - view[:, second]) / 2 + random.standard_normal((cases, len(first), raters)) / math.sqrt(2)
+    if design.ranked:
+        noise = (view[:, first] - view[:, second]) / math.sqrt(2)
     lead = (quality[:, first] - quality[:, second])[..., None] / math.sqrt(2)
     impression = (math.sqrt(design.shared) * lead + math.sqrt(1 - design.shared) * noise).ravel()
     case, pair, rater = np.indices((cases, len(first), raters)).reshape(3, -1)
@@ -54,7 +60,12 @@ def simulate(design: Design, random: np.random.Generator) -> Judgments:
         "question": _coded(0 * case, [DEFAULT_QUESTION]),
         "simulated": _coded(0 * case, ["yes"]),
     }
-    return Judgments(text, np.full(len(case), np.nan), {IMPORTED: Sides(score[case, left], score[case, right])})
+    table = Judgments(text, np.full(len(case), np.nan), {IMPORTED: Sides(score[case, left], score[case, right])})
+    if not design.strongest:
+        return table
+    # The grades are about equally common where the conditions are alike.
+    grades = [tie_band(share) for share in np.linspace(design.ties, 1, design.strongest, endpoint=False)]
+    return replace(table, strength=np.searchsorted(grades, np.abs(impression)).astype(float))
 
 
 def _coded(codes: NDArray, values: list[str]) -> Coded:
