@@ -46,6 +46,7 @@ def study_document(results: Row) -> Document:
         sections=[section for section in sections if section.blocks],
         lead=planned.lead(results),
         lead_label=planned.lead_label(results),
+        lead_link=planned.lead_link(results),
         subtitle=_size(results),
         warning=_warning(results),
         opening=[*planned.further_findings(results), *([Note(terms)] if terms else []), *forest(results)],

@@ -94,6 +94,8 @@ class _Study:
         question = self.question(test.question, where)
         if question.is_about_pairs and len(self.conditions) < 2:
             raise InputError("An analysis plan needs at least two conditions.")
+        if test.condition == "" and not self.is_alone(question):  # left from a question about the case
+            test = test.model_copy(update={"condition": None})
         outcome = test.outcome or self._usual_outcome(test, question)
         if outcome not in question.outcomes:
             raise InputError(

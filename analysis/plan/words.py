@@ -20,7 +20,7 @@ PREDICTOR_WORDS = {
     LENGTH: "response length",
     LOGPROB: "mean log-probability",
 }
-NOTHING_TO_TEST = "The study asks only for words, so it plans no test."
+NOTHING_TO_TEST = "The questions ask only for words, which no test can compare."
 
 
 def predictor_words(name: str | None) -> str:

@@ -75,10 +75,10 @@ class RatingExpectation:
 
     @property
     def answers_per_case(self) -> int:
-        return _design(self).conditions
+        return ratings_design(self).conditions
 
     def is_found(self, cases: int, raters: int, random: np.random.Generator) -> bool:
-        design = replace(_design(self), cases=cases, raters=raters)
+        design = replace(ratings_design(self), cases=cases, raters=raters)
         rated = simulate_ratings(design, random)
         test = PlannedTest(outcome="share", at_least=1) if self.test == "share" else PlannedTest(outcome="mean")
         subjects = [{"comparison": name} for name in rated.pairs]
@@ -89,7 +89,7 @@ class RatingExpectation:
 
 
 @cache
-def _design(expected: RatingExpectation) -> RatingDesign:
+def ratings_design(expected: RatingExpectation) -> RatingDesign:
     """Equally spaced cuts, placed so that the first condition's answers have the expected mean and spread."""
     from scipy.optimize import brentq, least_squares
 

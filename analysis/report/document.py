@@ -157,6 +157,7 @@ class Document:
     subtitle: str = ""
     warning: str = ""
     lead_label: str = ""
+    lead_link: CaseFilter | None = None
     opening: Sequence[Block] = ()  # follows the lead, before the contents
     files: Sequence[Block] = ()  # tables and figures that are exported even if the document does not show them
 

@@ -58,13 +58,20 @@ def _estimate(row: Row, question: str, names: dict[str, str], named_first: dict[
     return Estimate(
         measure_of(row),
         question_words(question),
-        _label(row, names, named_first),
+        _label(row, names, named_first) + _counted(row),
         ROLES.get(row.get("family", ""), EXPLORATORY),
         shown["estimate"],
         shown["estimate_low"],
         shown["estimate_high"],
         shown["null"] if _has_bar(row) else None,
     )
+
+
+def _counted(row: Row) -> str:
+    """What a planned share counts, since one question may have several."""
+    if row.get("outcome") != "share":
+        return ""
+    return f": {row['at_least']:g} or more" if row["answer"] is None else f": {row['answer']}"
 
 
 def _has_bar(row: Row) -> bool:

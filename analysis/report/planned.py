@@ -2,7 +2,7 @@
 
 from analysis.findings import as_worded, overall_winner
 from analysis.plan import question_words
-from analysis.report.document import Block, Bullets, Finding, Findings
+from analysis.report.document import Block, Bullets, CaseFilter, Finding, Findings
 from analysis.report.measures import measure_of
 from analysis.report.tables import Maker, Row, case_filter, planned_rows
 
@@ -24,12 +24,16 @@ def lead(results: Row) -> str:
 def lead_label(results: Row) -> str:
     label = LEAD_LABELS[results["plan_source"]]
     if not results["primary"]:
-        return label if not results["plan"] else ""
+        return "No planned test" if results["plan"] else label
     if results["primary"]["p"] is None and results["primary"]["estimate"] is not None:
         label = label.replace("test", "estimate")
     if results["other_questions"] or results.get("rated_questions") or "quantity" in results["primary"]:
         return f"{label}, on the question “{question_words(results['question'])}”"
     return label
+
+
+def lead_link(results: Row) -> CaseFilter | None:
+    return case_filter(results["primary"]) if results["primary"] else None
 
 
 def further_findings(results: Row) -> list[Findings]:

@@ -9,6 +9,7 @@ from analysis.stats.prediction import ONE_CASE
 from analysis.stats.votes import Row, Votes, decided_sums, tested_share
 
 CONSENSUS = "consensus"
+FIXED_SIDES = "The same condition was always on the left, so the side cannot be told from the condition."
 
 
 def preference_table(votes: Votes, by_rater: bool = True) -> list[Row]:
@@ -51,8 +52,16 @@ def position_bias(votes: Votes) -> list[Row]:
     for rater, own in [(ALL, votes), *votes.by_rater()] if len(votes) else []:
         outcome = own.vote * own.side
         counts = {"left": (outcome > 0).sum(), "right": (outcome < 0).sum(), "ties": (outcome == 0).sum()}
-        rows.append({"rater": rater} | counts | _wins(own, outcome))
+        row = {"rater": rater} | counts | _wins(own, outcome)
+        if row["cases"] > 1 and _sides_are_fixed(own):
+            row |= dict.fromkeys(("ci_low", "ci_high", "p_case", "p_binomial")) | {"note": FIXED_SIDES}
+        rows.append(row)
     return rows
+
+
+def _sides_are_fixed(votes: Votes) -> bool:
+    """Whether no comparison was ever shown both ways round."""
+    return bool((np.abs(np.bincount(votes.comparison, votes.side)) == np.bincount(votes.comparison)).all())
 
 
 def circular_preferences(votes: Votes) -> list[Row]:
