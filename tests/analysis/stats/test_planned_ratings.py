@@ -29,7 +29,7 @@ def ratings_of(question, **answers):
     return Ratings.of([Rating(f"{case:02}", "Ann", name, question.name, str(value)) for case, name, value in rows])
 
 
-def run(question, ratings, **primary):
+def run(question, ratings, /, **primary):
     return analyze(from_rows([]), {"primary": primary}, None, ratings, [question])
 
 
@@ -148,3 +148,15 @@ def test_a_plan_in_words(primary, words):
 def test_a_plan_that_does_not_fit_its_question_is_refused(primary, message):
     with pytest.raises(InputError, match=message):
         plan_for(primary)
+
+
+def test_a_graded_preference_is_tested_by_its_strength_and_fixed_sides_are_not_tested():
+    leads = [2, 1, 0, 2, -1, 1, 2, 1, 1, 2]
+    pair = {"rater": "Ann", "left_condition": "physician", "right_condition": "model"}
+    choices = {1: "left", 0: "tie", -1: "right"}
+    rows = [pair | {"case": str(n), "choice": choices[np.sign(x)], "strength": abs(x)} for n, x in enumerate(leads)]
+    results = analyze(from_rows(rows))
+    assert (results["primary"]["estimate"], results["primary"]["finding"]) == (-1.1, "physician preferred")
+    assert "the mean strength for physician was +1.10, on a scale from -2 to +2" in results["primary"]["sentence"]
+    assert results["position_bias"][0]["p_case"] is None
+    assert "cannot be told from the condition" in results["position_bias"][0]["note"]
