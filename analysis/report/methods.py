@@ -26,8 +26,8 @@ AGREEMENT = (
 RATING_STATISTICS = (
     "Statistics. Excluded answers leave every statistic. The case-level test is a permutation test that flips the "
     "sign of each case's value, so several ratings of one case never count as independent. The confidence interval of "
-    "a mean or a difference holds the values that this test does not reject. A share has Wilson's interval, at the "
-    "sample size that clustering by case leaves."
+    "a mean or a difference holds the values that this test does not reject, and is widened to allow for skew. A "
+    "share has Wilson's interval, at the sample size that clustering by case leaves."
 )
 RATINGS = (
     "A condition's mean is the mean over cases of the mean over raters, and conditions are compared within the cases "
