@@ -128,7 +128,7 @@ def test_round_trip(name, with_toys, transactional_db, enter, empty, settings, t
     settings.MEDIA_ROOT = tmp_path / "files"
     spec, value, part, table = EXAMPLES[name]
     study = make.draft(**spec)
-    study.cases.update(rubric=RUBRIC)
+    study.cases.update(rubric=RUBRIC, sources=[{"title": "Visit", "text": "Doctor: Any fever?\nPatient: No."}])
     seal(study, make.ACTOR)
     asked = items(study.spec, ShownCase(study.spec.condition_names, len(RUBRIC)))
     item = [each for each in asked if each.question.type == name][-1]

@@ -74,7 +74,7 @@ TABLES = [
 
 def figures(results: Rows) -> list[Figure]:
     totals, kinds = results.get("spans", []), results.get("span_kinds", [])
-    found = []
+    found: list[Figure] = []
     for number, question in enumerate(dict.fromkeys(row["question"] for row in totals), 1):
         rows = [row for row in (*totals, *kinds) if row["question"] == question and row.get("by") != "severity"]
         points = [

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from analysis.plan import alphabetical
+from analysis.plan import Measurable, alphabetical
 from analysis.questions.results import Given, Rows
 from analysis.questions.span import Span
 from analysis.questions.span.agreement import agreement
@@ -13,7 +13,7 @@ from analysis.questions.span.marks import ERROR, OMISSION
 from analysis.questions.span.readings import Mark, Readings
 from analysis.questions.span.report import REPORT
 from analysis.ratings import Ratings
-from analysis.stats.means import CaseMeans, Values
+from analysis.stats.means import Values
 from analysis.stats.scales import difference_rows, mean_of, missing_answers, share_of
 from analysis.stats.votes import Row
 
@@ -29,25 +29,20 @@ def _counts(readings: Readings, kind: str) -> Values:
     return readings.values([len(reading.marks[kind]) for reading in readings.listed])
 
 
-def _mean_count(means: CaseMeans, condition: str) -> Row:
-    """No count is below zero, so neither is its interval. Rounding takes away a limit's noise around zero."""
-    row = mean_of(means.alone(condition))
-    return row if row["ci_low"] is None else row | {"ci_low": max(0.0, round(row["ci_low"], 12))}
-
-
 def statistics(given: Given[Span]) -> Rows:
     case = given.ratings.text["case"]
     ratings = given.ratings.with_text(case=case.among(sorted(case.values)))  # so no draw depends on the rows' order
     everything, missing = Readings.of(given.question, ratings), missing_answers(ratings)
+    measured = given.question.measurable()
     tables: Rows = {"spans": [], "span_differences": [], "span_kinds": [], "span_agreement": []}
     for kind in (ERROR, OMISSION):
         readings = everything.covering(kind)
         if kind == OMISSION and not readings.listed:
             continue
         found = (
-            _per_response(readings, kind, missing),
-            difference_rows(_counts(readings, kind)),
-            _by_category_and_severity(readings, kind),
+            _per_response(readings, kind, missing, measured),
+            difference_rows(_counts(readings, kind), measured),
+            _by_category_and_severity(readings, kind, measured),
             agreement(readings, kind),
         )
         for table, rows in zip(tables.values(), found, strict=True):
@@ -55,7 +50,7 @@ def statistics(given: Given[Span]) -> Rows:
     return given.named(**tables)
 
 
-def _per_response(readings: Readings, kind: str, missing: dict[str, Row]) -> Iterator[Row]:
+def _per_response(readings: Readings, kind: str, missing: dict[str, Row], measured: Measurable) -> Iterator[Row]:
     counts = _counts(readings, kind)
     major = readings.values([any(mark.major for mark in reading.marks[kind]) for reading in readings.listed])
     means, unfinished = counts.case_means(), Counter(condition for _, condition, _ in readings.unfinished)
@@ -66,7 +61,7 @@ def _per_response(readings: Readings, kind: str, missing: dict[str, Row]) -> Ite
             "condition": condition,
             "n": own.sum(),
             "passages": int(counts.numbers[own].sum()),
-            **_mean_count(means, condition),
+            **mean_of(means.alone(condition), measured),
             "with_major": share.get("count", 0),
             "share": share.get("share"),
             "share_low": share.get("ci_low"),
@@ -80,7 +75,7 @@ def _levels(mark: Mark) -> list[tuple[str, str]]:
     return [("severity", mark.verdict.severity), *(("category", name) for name in mark.verdict.categories)]
 
 
-def _by_category_and_severity(readings: Readings, kind: str) -> Iterator[Row]:
+def _by_category_and_severity(readings: Readings, kind: str, measured: Measurable) -> Iterator[Row]:
     """Only those that some rater gave, so that a ratings table gives the same rows without the spec."""
     rows_of: dict[tuple[str, str], list[tuple[int, bool]]] = {}
     for row, reading in enumerate(readings.listed):
@@ -94,4 +89,6 @@ def _by_category_and_severity(readings: Readings, kind: str) -> Iterator[Row]:
         for condition in alphabetical(means.by_condition):
             own = readings.checks.having("condition", [condition])
             totals = {"passages": counts[own].sum(), "major": int(majors[own].sum())}
-            yield {"by": by, "level": level, "condition": condition} | totals | _mean_count(means, condition)
+            yield (
+                {"by": by, "level": level, "condition": condition} | totals | mean_of(means.alone(condition), measured)
+            )
