@@ -3,14 +3,17 @@
 from analysis.tables.cells import Structured, cell_text, id_key, name_key, parse_number, valid_text
 from analysis.tables.files import LARGE, LIMITS, TEXTS, Limits, Source, check_xlsx_size, source_name
 from analysis.tables.jsonl import parse_json, read_jsonl
+from analysis.tables.reading import AS_IT_IS, Reading
 from analysis.tables.table import Notify, Row, Table, ignore, open_table, read_table
 
 __all__ = [
+    "AS_IT_IS",
     "LARGE",
     "LIMITS",
     "TEXTS",
     "Limits",
     "Notify",
+    "Reading",
     "Row",
     "Source",
     "Structured",

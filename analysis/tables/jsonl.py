@@ -65,6 +65,7 @@ def jsonl_grid(stream: IO[bytes], name: str, wanted: Wanted, limits: Limits) -> 
     keys: dict[str, Match | None] = {}
     named = {*wanted.required, *wanted.optional}
     for _, record in _objects(stream, name, limits):
+        record = wanted.reading.with_nested(record)
         if record.keys() <= keys.keys():
             continue
         keys |= {key: wanted.match(key) for key in record}
@@ -86,6 +87,7 @@ def _rows(
 ) -> Iterator[tuple[int, list[str]]]:
     layouts: dict[tuple[str, ...], list[str | None]] = {}
     for number, record in _objects(stream, name, limits):
+        record = wanted.reading.with_nested(record)
         keys = tuple(record)
         if keys not in layouts:
             if len(layouts) > MAX_KEYS:

@@ -12,6 +12,7 @@ from analysis.tables.files import LIMITS, ZIP, Limits, Source, head, holds_json,
 from analysis.tables.header import Column, Grid, Wanted
 from analysis.tables.jsonl import jsonl_grid
 from analysis.tables.numbers import NumberReader
+from analysis.tables.reading import AS_IT_IS, Reading
 from analysis.tables.xlsx import xlsx_grid
 
 MOST_NAMED = 20
@@ -141,6 +142,7 @@ def open_table(
     lenient: Iterable[str] = (),
     limits: Limits = LIMITS,
     notify: Notify = ignore,
+    reading: Reading = AS_IT_IS,
 ) -> Iterator[Table]:
     """Opens a table for one pass. The format is told from the content, unless the name says JSONL.
 
@@ -151,9 +153,10 @@ def open_table(
     verbatim: columns that keep their white space, and may hold a list or object, as `Structured`.
     numbers: columns or prefixes that give a workbook's exact value, however it is rounded for display.
     lenient: columns in which nothing is refused.
+    reading: what the user said about the file. A column that it names must be there.
     """
     name = source_name(source)
-    wanted = Wanted(required, optional, prefixes, verbatim=verbatim, numbers=numbers, lenient=lenient)
+    wanted = Wanted(required, optional, prefixes, verbatim=verbatim, numbers=numbers, lenient=lenient, reading=reading)
     with ExitStack() as stack:
         stream = stack.enter_context(unpacked(source))
         if head(stream) == ZIP:
