@@ -148,7 +148,7 @@ def _inferred(name: str, own: list[_Spelling], file: RatingsFile, notify: Notify
         span = Span.model_construct(**settings)
         return span, [_as_asked(span, each, file) for each in own]
     if declared == "span_note":
-        return SpanNote.model_construct(**settings | {"key": name.removesuffix(".span_note")}), as_written
+        return SpanNote.model_construct(key=name.removesuffix(".span_note"), text=name), as_written
     if declared == RUBRIC or (not declared and _grades_criteria(given, file.ratings, row)):
         settings["target"] = "criterion"
         rubric = Choice.model_construct(options=[MET, NOT_MET], **settings)

@@ -80,8 +80,8 @@ def _by_category_and_severity(readings: Readings, kind: str, measured: Measurabl
     rows_of: dict[tuple[str, str], list[tuple[int, bool]]] = {}
     for row, reading in enumerate(readings.listed):
         for mark in reading.marks[kind]:
-            for level in _levels(mark):
-                rows_of.setdefault(level, []).append((row, mark.major))
+            for key in _levels(mark):
+                rows_of.setdefault(key, []).append((row, mark.major))
     for by, level in sorted(rows_of):
         rows, major = np.array(rows_of[by, level]).T
         counts, majors = (np.bincount(rows, weights, len(readings.listed)) for weights in (None, major))
@@ -89,6 +89,5 @@ def _by_category_and_severity(readings: Readings, kind: str, measured: Measurabl
         for condition in alphabetical(means.by_condition):
             own = readings.checks.having("condition", [condition])
             totals = {"passages": counts[own].sum(), "major": int(majors[own].sum())}
-            yield (
-                {"by": by, "level": level, "condition": condition} | totals | mean_of(means.alone(condition), measured)
-            )
+            mean = mean_of(means.alone(condition), measured)
+            yield {"by": by, "level": level, "condition": condition} | totals | mean

@@ -192,7 +192,9 @@ def test_passages_csv_has_a_row_for_each_tag_and_verify_writes_the_same(db, tmp_
     withdraw(leaver, ACTOR)
     exclude(excluded, "Too quick", ACTOR)
     unseal(study, ACTOR)
-    assert [list(row.values()) for row in table(study, "passages.csv")] == [
+    passages = list(table(study, "passages.csv"))
+    assert {(row.pop("question"), row.pop("source"), row.pop("note")) for row in passages} == {("response.tag", "", "")}
+    assert [list(row.values()) for row in passages] == [
         ["case-0", "Rater 1 (simulated)", "aligned", "fabricated", "'=😀", "0", "2", "", "", "yes"],
         ["case-1", "Rater 1 (simulated)", "plain", "good", "rest,", "3", "8", "", "", "yes"],
         ["case-1", "Rater 1 (simulated)", "plain", "unsafe", "rest,", "3", "8", "", "", "yes"],
