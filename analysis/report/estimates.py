@@ -58,7 +58,7 @@ def _estimate(row: Row, question: str, names: dict[str, str], named_first: dict[
     return Estimate(
         measure_of(row),
         question_words(question),
-        _label(row, names, named_first) + _counted(row),
+        _counted(row) + _label(row, names, named_first),
         ROLES.get(row.get("family", ""), EXPLORATORY),
         shown["estimate"],
         shown["estimate_low"],
@@ -71,7 +71,7 @@ def _counted(row: Row) -> str:
     """What a planned share counts, since one question may have several."""
     if row.get("outcome") != "share":
         return ""
-    return f": {row['at_least']:g} or more" if row["answer"] is None else f": {row['answer']}"
+    return f"{row['at_least']:g} or more: " if row["answer"] is None else f"“{row['answer']}”: "
 
 
 def _has_bar(row: Row) -> bool:
@@ -93,7 +93,10 @@ def _label(row: Row, names: dict[str, str], named_first: dict[str, str]) -> str:
         return names.get(row.get("condition", "")) or row.get("comparison") or row["description"]
     first, second = sorted((row["first"], row["second"]), key=lambda name: name != named_first[row["comparison"]])
     label = f"{names[first]} vs {names[second]}"
-    return f"{label}, margin {row['margin']:g} for {names[row['candidate']]}" if row.get("margin") else label
+    if not row.get("margin"):
+        return label
+    margin = f"{100 * row['margin']:g} points" if row["outcome"] == "share" else f"{row['margin']:g}"
+    return f"{label}, margin {margin} for {names[row['candidate']]}"
 
 
 def _caption(shown: list[Row], available: int) -> str:

@@ -195,7 +195,10 @@ def _ticks(panel: Panel) -> list[float]:
     values = [value for value in (panel.measure.no_effect, *ends) if value is not None] or [0]
     spare = 0.05 * (max(values) - min(values)) or 1
     locator = MaxNLocator(2 if panel.columns else 4, steps=[1, 2, 5, 10])
-    return [float(tick) for tick in locator.tick_values(min(values) - spare, max(values) + spare)]
+    low, high = min(values) - spare, max(values) + spare
+    if panel.measure.kind == "percent":
+        low, high = max(low, 0), min(high, 1)
+    return [float(tick) for tick in locator.tick_values(low, high)]
 
 
 def _draw_axis(axes: Any, panel: Panel, scale: _Scale, ticks: list[float], y: float) -> None:
