@@ -82,6 +82,7 @@ class Cohort(Section):
     sources: list[Text] = []
     strata: list[Literal["consensus", "hard", "professional", "rest"]] = ["consensus", "hard", "professional", "rest"]
     limit: int | None = Field(default=None, ge=1, le=10**6)
+    screen_own: bool = False  # HealthBench's cases are always screened
 
     @field_validator("chapter")
     @classmethod

@@ -23,6 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--chapter", required=True, metavar="NAME", help=f"one of {', '.join(KEYS)}; or all")
     parser.add_argument("--paper", action="store_true", help="take only consensus, hard and professional cases")
+    about = "screen your own cases as HealthBench's are screened; naming a chapter, or --paper, asks for this too"
+    parser.add_argument("--screen-own", action="store_true", help=about)
     parser.add_argument("--limit", type=int, metavar="N", help="keep at most N cases")
     parser.add_argument("--verbose", action="store_true", help="list every dropped case, those on other topics too")
     parser.add_argument("--json", action="store_true", help="print every case and reason as JSON")
@@ -32,7 +34,9 @@ def run(args: argparse.Namespace) -> None:
     chapter = None if args.chapter.strip().lower() == "all" else get_chapter(args.chapter).key
     with progress_bars() if OFFICIAL.keys() & args.files else nullcontext() as progress:
         candidates = read_cases(args.files, progress, print_notice)
-    cohort = build_cohort(candidates, chapter, strata=PAPER_STRATA if args.paper else STRATA, limit=args.limit)
+    strata = PAPER_STRATA if args.paper else STRATA
+    screen_own = args.screen_own or args.paper or chapter is not None
+    cohort = build_cohort(candidates, chapter, strata=strata, limit=args.limit, screen_own=screen_own)
     if args.json:
         print(json.dumps({"chapter": chapter, **_as_json(cohort)}, indent=2))
     else:

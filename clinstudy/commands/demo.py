@@ -72,7 +72,7 @@ def _spec(args: argparse.Namespace) -> Spec:
     centers = f"demo-{digest([args.model, file_hash(args.notes)])[:12]}"
     settings = {
         "title": "Demo: musculoskeletal advice",  # raters see it, so it says nothing of the conditions
-        "cohort": {"chapter": "musculoskeletal", "sources": sources, "limit": args.limit},
+        "cohort": {"chapter": "musculoskeletal", "sources": sources, "limit": args.limit, "screen_own": True},
         "model": {"id": args.model, "centers": centers, "max_tokens": 192, "token_ceiling": 384},
         "rating": {"show_rubric": True},
     }

@@ -35,8 +35,9 @@ class CohortForm(SpecForm):
     cohort__chapter = one_of(
         "Chapter",
         [("", "Any topic"), *CHAPTER_CHOICES],
-        "Cases on other topics are dropped as they are added. It also sets the default roles and the concept to score.",
+        "Screening drops cases on other topics. It also sets the default roles and the concept to score.",
     )
+    cohort__screen_own = tick("Screen my own cases too: drop other topics, other languages and red-teaming")
     cohort__strata = forms.MultipleChoiceField(
         label="Take cases from", choices=STRATA, widget=forms.CheckboxSelectMultiple
     )

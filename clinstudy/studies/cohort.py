@@ -45,8 +45,12 @@ def build_cohort(
     strata: Sequence[str] = STRATA,
     limit: int | None = None,
     english_only: bool = True,
+    screen_own: bool = False,
 ) -> Cohort:
-    """Every case ends up kept or dropped, ordered by stratum and id. With no chapter, every topic is kept."""
+    """Every case ends up kept or dropped, ordered by stratum and id. With no chapter, every topic is kept.
+
+    A user's own cases are screened for red-teaming, language and topic only with `screen_own`.
+    """
     chapter = None if chapter is None else get_chapter(chapter).key
     if not strata or not set(strata) <= set(STRATA):
         raise InputError(f"The strata must be some of {', '.join(STRATA)}, not {list(strata)}.")
@@ -61,6 +65,8 @@ def build_cohort(
         verdict: Verdict | None
         if original is not case:
             verdict = "duplicate", f"Duplicate of case {original.key}."
+        elif case.own and not screen_own:
+            verdict = None
         else:
             verdict = _unsuitable(case, chapter, english_only)
         if not verdict and case.stratum not in strata:

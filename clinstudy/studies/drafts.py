@@ -156,7 +156,9 @@ def add_cases(study: Study, sources: Iterable[Any], actor: str, notify: Notify =
                 f"{candidate.source}: the study already has a case {candidate.key[:60]!r}, with another prompt."
                 " Give each case an id of its own."
             )
-    cohort = build_cohort(candidates, rules.chapter or None, strata=tuple(rules.strata), limit=room)
+    cohort = build_cohort(
+        candidates, rules.chapter or None, strata=tuple(rules.strata), limit=room, screen_own=rules.screen_own
+    )
     cases: dict[str, Case] = {}
     for found, reason in [(kept, "") for kept in cohort.kept] + [(d.candidate, d.reason) for d in cohort.dropped]:
         # A case that stands in several files is one case.

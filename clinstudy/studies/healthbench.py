@@ -48,6 +48,7 @@ class Candidate:
     source: str = field(default="", compare=False)  # file and row, for messages
     sources: list[SourceDocument] = field(default_factory=list)
     attributes: dict[str, str] = field(default_factory=dict)
+    own: bool = field(default=False, compare=False)  # from the user's own table, and not from HealthBench
 
 
 def read_cases(sources: Iterable[Source], progress: Progress | None = None, notify: Notify = ignore) -> list[Candidate]:
@@ -76,6 +77,7 @@ def merge_repeats(candidates: Iterable[Candidate]) -> list[Candidate]:
             rubric=max(earlier.rubric, case.rubric, key=lambda rubric: (len(rubric), repr(rubric))),
             attributes=dict(sorted([*earlier.attributes.items(), *case.attributes.items()])),
             red_teaming=earlier.red_teaming or case.red_teaming,
+            own=earlier.own or case.own,
         )
     return sorted(cases.values(), key=_position)
 
@@ -124,6 +126,7 @@ def _read_file(source: Source, notify: Notify) -> list[Candidate]:
                 attributes=_attributes(row),
                 source=row.where(),
                 sources=[] if healthbench or professional else documents.sources_in(row),
+                own=not (healthbench or professional),
             )
         )
     if not cases:

@@ -21,7 +21,7 @@ EVERY_SETTING = {
     "title": "Knees",
     "instructions": "One.\n\nTwo.",
     "second_approval": True,
-    "cohort": {"chapter": "blood", "strata": ["hard"], "limit": 5, "sources": ["cases.csv"]},
+    "cohort": {"chapter": "blood", "strata": ["hard"], "limit": 5, "screen_own": True, "sources": ["cases.csv"]},
     "model": {"id": "/models/local", "centers": "gone", "token_ceiling": 9, "probes": [{"name": "gone", "sign": 1}]},
     "conditions": [
         {"name": "aligned"},
@@ -128,7 +128,7 @@ def test_the_spec_file_goes_out_and_comes_back(client, admin):
 
 
 def test_cases_are_screened_typed_dropped_and_restored(client, admin):
-    study = drafts.create("knee", parse_spec({"cohort": {"chapter": "musculoskeletal"}}), admin)
+    study = drafts.create("knee", parse_spec({"cohort": {"chapter": "musculoskeletal", "screen_own": True}}), admin)
     table = "Case;Prompt\r\n1;I have osteoarthritis of the knee.\r\n2;My gout has flared up.\r\n"
     page = client.post(f"{CASES}add/", {"action": "files", "files": [make.upload("mine.csv", table)]}, follow=True)
     assert "1 case kept, and 1 dropped" in words(page)
