@@ -51,6 +51,14 @@ def likely_headings(columns: Iterable[str], headings: Iterable[str]) -> dict[str
     return found
 
 
+class SeveralSheets(InputError):
+    """So that a caller who can use them all can open each in turn."""
+
+    def __init__(self, message: str, titles: list[str]) -> None:
+        super().__init__(message)
+        self.titles = titles
+
+
 class Match(NamedTuple):
     column: str
     rank: int
