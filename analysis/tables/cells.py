@@ -58,10 +58,15 @@ def cell_text(value: object) -> str:
     if isinstance(value, bool):
         return json.dumps(value)
     if isinstance(value, list | dict):
-        return Structured(json.dumps(value, ensure_ascii=False))
+        return Structured(json.dumps(value, ensure_ascii=False, default=str))
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
     return str(value)
+
+
+def sheet_text(value: object) -> str:
+    """Line ends inside a cell differ with the program that saved it."""
+    return cell_text(value).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def shown(text: str) -> str:

@@ -2,35 +2,35 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import IO
 
 from analysis.errors import InputError
-from analysis.tables.files import MAX_CELL, Limits, lines
+from analysis.tables.files import MAX_CELL
 from analysis.tables.header import HEADER_ROWS, Grid, Wanted
+from analysis.tables.text import Text
 
 DELIMITERS = ",;\t|"
 _LONGEST_HEADER = 100_000
 
 
-def delimited_grid(stream: IO[bytes], name: str, wanted: Wanted, limits: Limits) -> Grid:
+def delimited_grid(text: Text, wanted: Wanted, notices: list[str]) -> Grid:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
-    text = lines(stream, name, limits)
     tried: list[list[str]] = []
     delimiters = DELIMITERS
-    for number, line in enumerate(islice(text, HEADER_ROWS), 1):
+    for number, line in enumerate(islice(text.lines(), HEADER_ROWS), 1):
         if declared := re.fullmatch(r'"?sep=(.)"?\W*', line, re.IGNORECASE):
             delimiters = declared[1] + DELIMITERS
             continue
         for delimiter in delimiters:
             cells = _split(line[:_LONGEST_HEADER], delimiter)
             if wanted.is_header(cells):
-                padded = f"{delimiter} " in line
-                return Grid(cells, _rows(text, name, number, delimiter, padded), name, delimiter=delimiter)
+                rows = _rows(text, number, line, delimiter, notices)
+                return Grid(cells, rows, text.name, delimiter=delimiter)
             tried.append(cells)
-    raise wanted.no_header(name, tried)
+    raise wanted.no_header(text.name, tried)
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -39,7 +39,36 @@ def _split(line: str, delimiter: str) -> list[str]:
     return []
 
 
-def _rows(text: Iterator[str], name: str, number: int, delimiter: str, padded: bool) -> Iterator[tuple[int, list[str]]]:
+def _rows(text: Text, number: int, header: str, delimiter: str, notices: list[str]) -> Iterator[tuple[int, list[str]]]:
+    def body() -> Iterator[str]:
+        return islice(text.lines(), number, None)
+
+    if delimiter == "\t" and '"' not in header and _is_unquoted(body, header.count("\t") + 1):
+        notices.append(f'{text.name} does not put its cells in quotes, so every quote (") in it was kept as text.')
+        yield from enumerate(map(_between_tabs, body()), number + 1)
+    else:
+        yield from _quoted_rows(body(), text.name, number, delimiter, padded=f"{delimiter} " in header)
+
+
+def _between_tabs(line: str) -> list[str]:
+    return line.removesuffix("\n").split("\t")
+
+
+def _is_unquoted(body: Callable[[], Iterator[str]], width: int) -> bool:
+    """Spreadsheets and pandas quote a TSV file's cells, and other programs never do.
+
+    It is of the second kind if it breaks the rules of quoting, each line is a whole row, and no quote is doubled.
+    """
+    with suppress(csv.Error):
+        deque(csv.reader(body(), delimiter="\t", strict=True), maxlen=0)
+        return False
+    rows = (_between_tabs(line) for line in body() if line.strip())
+    return all(len(cells) == width and not any(cell[:1] == '"' and '""' in cell for cell in cells) for cells in rows)
+
+
+def _quoted_rows(
+    text: Iterator[str], name: str, number: int, delimiter: str, *, padded: bool
+) -> Iterator[tuple[int, list[str]]]:
     """Rows are numbered as a spreadsheet shows them: a cell of several lines is still in one row."""
     # Strict, because otherwise one stray quote silently swallows the rows after it.
     reader = csv.reader(text, delimiter=delimiter, skipinitialspace=padded, strict=True)

@@ -1,9 +1,7 @@
-"""From a path or an upload to lines of text, within stated limits."""
+"""From a path or an upload to its bytes, and the limits on them."""
 
 import gzip
-import io
 import os
-import re
 import shutil
 import tempfile
 import zipfile
@@ -11,7 +9,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import chain
 from typing import IO, Any
 
 from analysis.errors import InputError
@@ -23,8 +20,8 @@ MAX_CELL = 16 * MB  # characters in a cell or a line
 MAX_XLSX_PARTS = 10_000
 ZIP = b"PK\x03\x04"
 _GZIP = b"\x1f\x8b"
-_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
-_CHUNK = 1 << 16
+OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+PARQUET = b"PAR1"
 
 
 @dataclass(frozen=True)
@@ -38,6 +35,11 @@ LIMITS = Limits()
 TEXTS = Limits(rows=200_000)
 # For files that the operator names at a terminal and that are streamed, such as MIMIC-IV's.
 LARGE = Limits(unpacked_bytes=20_000 * MB, rows=50_000_000)
+
+
+def held_bytes(limits: Limits) -> int:
+    """A workbook's texts are all held in memory, so the limit for streamed files does not apply."""
+    return min(limits.unpacked_bytes, LIMITS.unpacked_bytes)
 
 
 def source_name(source: Source) -> str:
@@ -72,52 +74,17 @@ def unpacked(source: Source) -> Iterator[IO[bytes]]:
             shutil.copyfileobj(pipe, stream)
         if head(stream).startswith(_GZIP):
             stream = stack.enter_context(gzip.GzipFile(fileobj=stream, mode="rb"))
-            with _decoding(source_name(source)):
-                head(stream, 1024)
-        if head(stream) == _OLD_OFFICE:
-            raise InputError(
-                f"{source_name(source)} is an old or password-protected Office file. "
-                "Save it as an Excel Workbook (.xlsx) with no password."
-            )
+            with gunzipping(source_name(source)):
+                head(stream, 2048)
         yield stream
 
 
 @contextmanager
-def _decoding(name: str) -> Iterator[None]:
+def gunzipping(name: str) -> Iterator[None]:
     try:
         yield
-    except UnicodeDecodeError:
-        raise InputError(f'{name} is not UTF-8 text. Save it as UTF-8 (in Excel: "CSV UTF-8"), or as .xlsx.') from None
     except (EOFError, gzip.BadGzipFile, zlib.error):
         raise InputError(f"{name} is a damaged or incomplete gzip file. Copy or download it again.") from None
-
-
-def lines(stream: IO[bytes], name: str, limits: Limits) -> Iterator[str]:
-    """The lines from the start. Windows line ends become \\n, and nothing else ends a line (U+2028 does not)."""
-    return chain.from_iterable(map(io.StringIO, _chunks(stream, name, limits)))
-
-
-class _BorrowedText(io.TextIOWrapper):
-    def close(self) -> None:
-        """Leaves the underlying file open, for its owner or a second pass."""
-
-
-def _chunks(stream: IO[bytes], name: str, limits: Limits) -> Iterator[str]:
-    """Runs of whole lines, so that the limits cost nothing per line."""
-    stream.seek(0)
-    text = _BorrowedText(stream, encoding="utf-8-sig")
-    with _decoding(name):
-        while chunk := text.read(_CHUNK):
-            rest = text.readline(MAX_CELL)
-            if len(rest) == MAX_CELL:
-                raise InputError(f"{name} has a line longer than the limit of {MAX_CELL:,} characters.")
-            if stream.tell() > limits.unpacked_bytes:
-                raise too_large(name, limits.unpacked_bytes)
-            yield (chunk + rest).replace("\0", "\ufffd")
-
-
-def holds_json(stream: IO[bytes]) -> bool:
-    return bool(re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]', head(stream, 1024)))
 
 
 def check_xlsx_size(file: Source, name: str, limit: int = LIMITS.unpacked_bytes) -> None:

@@ -1,17 +1,20 @@
-"""JSON Lines: one object a line."""
+"""JSON Lines, with one object a line, and JSON arrays of objects."""
 
 import json
 import re
-from collections.abc import Iterator
-from typing import IO, Any
+from functools import partial
+from itertools import count
+from typing import Any
 
 from analysis.errors import InputError
-from analysis.tables.cells import Structured, cell_text, valid_text
-from analysis.tables.files import LIMITS, Limits, Source, lines, source_name, too_many_rows, unpacked
-from analysis.tables.header import Grid, Match, Wanted
+from analysis.tables.cells import valid_text
+from analysis.tables.files import LIMITS, MAX_CELL, Limits, Source, source_name, too_many_rows, unpacked
+from analysis.tables.header import Grid, Wanted
+from analysis.tables.records import Records, records_grid
+from analysis.tables.text import Text
 
 MAX_NESTING = 32
-MAX_KEYS = 1_000
+_SPACE = re.compile(r"[\s\ufeff]*")
 _MAY_BE_INVALID = re.compile(r"\\u(0000|[dD][89a-fA-F])")
 
 
@@ -43,68 +46,87 @@ def _checked(value: Any, levels_left: int) -> Any:
     return {valid_text(key): _checked(item, levels_left - 1) for key, item in value.items()}
 
 
-def read_jsonl(source: Source, limits: Limits = LIMITS) -> Iterator[tuple[int, dict[str, Any]]]:
+def read_jsonl(source: Source, limits: Limits = LIMITS) -> Records:
     """Each line's number and object, for records that are not flat."""
     with unpacked(source) as stream:
-        yield from _objects(stream, source_name(source), limits)
+        yield from _lines(Text(stream, source_name(source), limits))
 
 
-def _objects(stream: IO[bytes], name: str, limits: Limits) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, line in enumerate(lines(stream, name, limits), 1):
-        if number > limits.rows:
-            raise too_many_rows(name, limits)
+def holds_json(text: Text) -> bool:
+    is_named = text.name.lower().removesuffix(".gz").endswith((".jsonl", ".json"))
+    return is_named or bool(re.match(r'(\[\s*)?\{\s*["}]', text.start()))
+
+
+def json_grid(text: Text, wanted: Wanted) -> Grid:
+    if text.start().startswith("["):
+        return records_grid(partial(_items, text), text.name, "item", wanted)
+    return records_grid(partial(_lines, text), text.name, "line", wanted)
+
+
+def _lines(text: Text) -> Records:
+    for number, line in enumerate(text.lines(), 1):
+        if number > text.limits.rows:
+            raise too_many_rows(text.name, text.limits)
         # Files joined end to end have a byte order mark inside.
         if line := line.lstrip("\ufeff").strip():
+            where = f"{text.name}, line {number}"
             if line == "{" or not line.startswith("{"):
-                raise InputError(f"{name}, line {number}: each line must be one whole JSON object (JSON Lines).")
-            yield number, parse_json(line, f"{name}, line {number}")
+                raise InputError(
+                    f"{where}: each line must be one whole JSON object (JSON Lines), or the file one array of objects."
+                )
+            yield number, parse_json(line, where)
 
 
-def jsonl_grid(stream: IO[bytes], name: str, wanted: Wanted, limits: Limits) -> Grid:
-    """A key may first appear on any line, so a first pass reads on until every wanted column has been seen."""
-    keys: dict[str, Match | None] = {}
-    named = {*wanted.required, *wanted.optional}
-    for _, record in _objects(stream, name, limits):
-        record = wanted.reading.with_nested(record)
-        if record.keys() <= keys.keys():
-            continue
-        keys |= {key: wanted.match(key) for key in record}
-        if len(keys) > MAX_KEYS:
-            raise InputError(f"{name} has more than the limit of {MAX_KEYS:,} different keys.")
-        if not wanted.prefixes and named <= {match.column for match in keys.values() if match}:
+def _items(text: Text) -> Records:
+    """One at a time, so that an array takes no more memory than its longest item, and limits refuse it early."""
+    window = _Window(text)
+    window.take("[")
+    is_closed = window.take("]")
+    for number in count(1):
+        if is_closed:
             break
-    if not wanted.is_header(list(keys)):
-        raise wanted.no_header(name, [list(keys)])
-    names = list(dict.fromkeys(match.name for match in keys.values() if match))
-    header = {column: names[index] for column, index in wanted.positions(names, name).items()}
-    other_keys = dict.fromkeys(key for key, match in keys.items() if not match or match.name not in header.values())
-    rows = _rows(stream, name, wanted, limits, list(header), other_keys)
-    return Grid(list(header.values()), rows, name, unit="line", other_keys=other_keys)
+        if number > text.limits.rows:
+            raise too_many_rows(text.name, text.limits)
+        where = f"{text.name}, item {number}"
+        yield number, window.take_object(where)
+        has_comma = window.take(",")
+        is_closed = window.take("]")
+        if not has_comma and not is_closed:
+            raise InputError(f"{where}: this is not valid JSON (neither a comma nor the closing ] follows the item).")
+    if window.next_character():
+        raise InputError(f"{text.name} goes on after its JSON array ends. Make it one array.")
 
 
-def _rows(
-    stream: IO[bytes], name: str, wanted: Wanted, limits: Limits, header: list[str], other_keys: dict[str, None]
-) -> Iterator[tuple[int, list[str]]]:
-    layouts: dict[tuple[str, ...], list[str | None]] = {}
-    for number, record in _objects(stream, name, limits):
-        record = wanted.reading.with_nested(record)
-        keys = tuple(record)
-        if keys not in layouts:
-            if len(layouts) > MAX_KEYS:
-                layouts.clear()
-            found = wanted.positions(keys, f"{name}, line {number}")
-            layouts[keys] = [keys[found[column]] if column in found else None for column in header]
-            if len(other_keys) < MAX_KEYS:
-                other_keys |= dict.fromkeys(key for key in keys if key not in layouts[keys])
-        if record and not any(layouts[keys]):
-            raise wanted.no_header(f"{name}, line {number}", [keys])
-        cells = [cell_text(record[key]) if key else "" for key in layouts[keys]]
-        if Structured in map(type, cells):
-            _refuse_structure(dict(zip(header, cells, strict=True)), wanted, f"{name}, line {number}")
-        yield number, cells
+class _Window:
+    """The unread part of a text, of which at least MAX_CELL characters are at hand until the text ends."""
 
+    def __init__(self, text: Text) -> None:
+        self._chunks = text.chunks(MAX_CELL)
+        self._held, self._position = "", 0
+        self._decoder = json.JSONDecoder(strict=False)
 
-def _refuse_structure(cells: dict[str, str], wanted: Wanted, where: str) -> None:
-    for column, cell in cells.items():
-        if isinstance(cell, Structured) and column not in wanted.verbatim and column not in wanted.lenient:
-            raise InputError(f"{where}, column {column!r}: this is a list or an object. Give one text or number.")
+    def next_character(self) -> str:
+        """Passes over white space."""
+        while True:
+            if space := _SPACE.match(self._held, self._position):
+                self._position = space.end()
+            if len(self._held) - self._position >= MAX_CELL or not (chunk := next(self._chunks, "")):
+                return self._held[self._position : self._position + 1]
+            self._held, self._position = self._held[self._position :] + chunk, 0
+
+    def take(self, character: str) -> bool:
+        if found := self.next_character() == character:
+            self._position += 1
+        return found
+
+    def take_object(self, where: str) -> dict[str, Any]:
+        if self.next_character() != "{":
+            raise InputError(f"{where}: each item of the array must be a JSON object, and the array must be closed.")
+        start = self._position
+        try:
+            _, end = self._decoder.raw_decode(self._held, start)
+        except (ValueError, RecursionError):
+            end = len(self._held)  # parse_json names the cause
+        record = parse_json(self._held[start:end], where)
+        self._position = end
+        return record

@@ -6,6 +6,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
 from functools import lru_cache
 
+from analysis.errors import InputError
 from analysis.tables.cells import cell_text
 
 Moment = datetime | date | time | timedelta
@@ -28,6 +29,19 @@ _EXACT = Context(prec=400, rounding=ROUND_HALF_UP)
 
 class UnknownFormat(ValueError):
     """The format has a part, such as a condition, whose effect is not reproduced here."""
+
+
+def displayed(value: float | Moment | str | None, number_format: str) -> object:
+    if isinstance(value, bool):
+        return str(value).upper()
+    if value is None or isinstance(value, str) or (isinstance(value, int) and number_format == "General"):
+        return value
+    try:
+        return as_shown(value, number_format)
+    except (UnknownFormat, ArithmeticError, IndexError):
+        raise InputError(
+            f"the value {cell_text(value)} is shown in a format that cannot be read. Type it into a Text cell."
+        ) from None
 
 
 def as_shown(value: float | Moment, number_format: str) -> str:

@@ -7,13 +7,11 @@ from typing import Any
 
 from analysis.errors import InputError
 from analysis.tables.cells import SPREADSHEET_ERRORS, name_key, shown
-from analysis.tables.delimited import delimited_grid
-from analysis.tables.files import LIMITS, ZIP, Limits, Source, head, holds_json, source_name, too_many_rows, unpacked
+from analysis.tables.files import LIMITS, Limits, Source, too_many_rows
+from analysis.tables.formats import open_grid
 from analysis.tables.header import Column, Grid, Wanted
-from analysis.tables.jsonl import jsonl_grid
 from analysis.tables.numbers import NumberReader
 from analysis.tables.reading import AS_IT_IS, Reading
-from analysis.tables.xlsx import xlsx_grid
 
 MOST_NAMED = 20
 # Takes a sentence for the user about a file that was accepted.
@@ -144,7 +142,7 @@ def open_table(
     notify: Notify = ignore,
     reading: Reading = AS_IT_IS,
 ) -> Iterator[Table]:
-    """Opens a table for one pass. The format is told from the content, unless the name says JSONL.
+    """Opens a table for one pass. The format is told from the content, unless the name says JSON.
 
     A cell is the text that a spreadsheet shows, without surrounding white space. An error such as #N/A is refused, and
     so is a JSON list or object. At the end, `notify` is told of the columns that were not asked for.
@@ -155,18 +153,13 @@ def open_table(
     lenient: columns in which nothing is refused.
     reading: what the user said about the file. A column that it names must be there.
     """
-    name = source_name(source)
     wanted = Wanted(required, optional, prefixes, verbatim=verbatim, numbers=numbers, lenient=lenient, reading=reading)
     with ExitStack() as stack:
-        stream = stack.enter_context(unpacked(source))
-        if head(stream) == ZIP:
-            grid = xlsx_grid(stream, name, wanted, limits, stack)
-        elif holds_json(stream) or name.lower().endswith((".jsonl", ".jsonl.gz")):
-            grid = jsonl_grid(stream, name, wanted, limits)
-        else:
-            grid = delimited_grid(stream, name, wanted, limits)
-        table = Table(grid, wanted, limits)
+        notices: list[str] = []
+        table = Table(open_grid(source, wanted, limits, stack, notices), wanted, limits)
         yield table
+        for notice in notices:
+            notify(notice)
         table.finish(notify)
 
 

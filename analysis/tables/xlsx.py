@@ -1,4 +1,4 @@
-"""Excel workbooks: the one sheet that has the wanted header."""
+"""Excel workbooks."""
 
 import re
 import warnings
@@ -10,36 +10,40 @@ from typing import IO, Any, cast
 from zipfile import ZipFile
 
 from analysis.errors import InputError
-from analysis.tables.cells import cell_text, shown, valid_text
-from analysis.tables.files import LIMITS, Limits, check_xlsx_size, not_a_workbook
-from analysis.tables.header import HEADER_ROWS, Grid, Wanted
-from analysis.tables.number_formats import UnknownFormat, as_shown
+from analysis.tables.cells import cell_text, sheet_text, shown, valid_text
+from analysis.tables.files import Limits, check_xlsx_size, held_bytes, not_a_workbook
+from analysis.tables.number_formats import displayed
+from analysis.tables.sheets import Body, Merge, Rows
 
 # Excel's spelling of control characters, which openpyxl leaves as it is.
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 # No formula can begin so, but "=> Rest" and "=== Plan ===" do.
 _NO_FORMULA = re.compile(r"=\s*[=<>]")
+_MERGE = re.compile(rb"""[<:]mergeCell\s[^<>]*?ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
 
 
-def xlsx_grid(stream: IO[bytes], name: str, wanted: Wanted, limits: Limits, stack: ExitStack) -> Grid:
+def xlsx_sheets(stream: IO[bytes], name: str, limits: Limits, stack: ExitStack) -> list["XlsxSheet"]:
     book = stack.enter_context(closing(open_book(stream, name, limits, formulas=True)))
-    sheet, header_row, header = _find_header(book, name, wanted)
-    label = f"{name}, sheet {sheet.title!r}" if len(book.worksheets) > 1 else name
-    columns = {index: column for column, index in wanted.positions(header, label).items()}
+    return [XlsxSheet(sheet, stream, name, limits, stack) for sheet in book.worksheets]
 
-    def saved_results() -> Iterator[tuple[int, Sequence[Any]]]:
-        """openpyxl gives a formula or its result, never both. So the first formula opens the book a second time."""
-        results = stack.enter_context(closing(open_book(stream, name, limits)))
-        yield from _cells(results[sheet.title], name)
 
-    def rows() -> Iterator[tuple[int, list[str]]]:
-        results = saved_results()
+class XlsxSheet:
+    def __init__(self, sheet: Any, stream: IO[bytes], name: str, limits: Limits, stack: ExitStack) -> None:
+        self._sheet, self._stream, self._name, self._limits, self._stack = sheet, stream, name, limits, stack
+        self.title: str = sheet.title
+        self.visible: bool = sheet.sheet_state == "visible"
+
+    def plain_rows(self) -> Rows:
+        return sheet_rows(self._sheet, self._name)
+
+    def rows(self, body: Body) -> Rows:
+        results = self._saved_results()
         results_row = 0
         result_cells = cast(Sequence[Any], ())
-        calculated = cache(partial(_was_calculated, stream))
-        for number, cells in islice(_cells(sheet, name), header_row, None):
+        calculated = cache(partial(_was_calculated, self._stream))
+        for number, cells in islice(_cells(self._sheet, self._name), body.header_row, None):
             texts = ["" if cell.value is None else _text(cell.value) for cell in cells]
-            for index, column in columns.items():
+            for index in body.columns:
                 if index >= len(cells) or cells[index].data_type == "s":
                     continue
                 cell = cells[index]
@@ -48,31 +52,31 @@ def xlsx_grid(stream: IO[bytes], name: str, wanted: Wanted, limits: Limits, stac
                         while results_row < number:
                             results_row, result_cells = next(results)
                         cell = _outcome(cell, result_cells[index], calculated=calculated())
-                    texts[index] = _text(cell.value if wanted.is_number(column) else _displayed(cell))
+                    value = cell.value if index in body.exact else displayed(cell.value, cell.number_format)
                 except InputError as cause:
-                    raise InputError(f"{label}, row {number}, column {column!r}: {cause}") from None
+                    raise body.refusal(number, index, cause) from None
+                texts[index] = _text(value)
             yield number, texts
 
-    return Grid(header, rows(), label)
+    def _saved_results(self) -> Iterator[tuple[int, Sequence[Any]]]:
+        """openpyxl gives a formula or its result, never both. So the first formula opens the book a second time."""
+        results = self._stack.enter_context(closing(open_book(self._stream, self._name, self._limits)))
+        yield from _cells(results[self.title], self._name)
 
+    def merges(self) -> Iterator[Merge]:
+        """They stand after the rows, and openpyxl reads them only when it loads a whole workbook into memory."""
+        from openpyxl.utils import range_boundaries
 
-def _find_header(book: Any, name: str, wanted: Wanted) -> tuple[Any, int, list[str]]:
-    """The sheet, the header's row number and its cells."""
-    tried: list[list[str]] = []
-    headers = {}
-    for sheet in book.worksheets:
-        for number, cells in islice(sheet_rows(sheet, name), HEADER_ROWS):
-            if wanted.is_header(cells):
-                headers[sheet] = number, cells
-                break
-            tried.append(cells)
-    sheets = [sheet for sheet in headers if sheet.sheet_state == "visible"] or list(headers)
-    if not sheets:
-        raise wanted.no_header(name, tried)
-    if len(sheets) > 1:
-        titles = ", ".join(repr(sheet.title) for sheet in sheets)
-        raise InputError(f"{name} has such a table on several sheets ({titles}). Merge them, or delete all but one.")
-    return sheets[0], *headers[sheets[0]]
+        try:
+            with self._sheet._get_source() as xml:
+                unfinished = b""
+                while chunk := xml.read(1 << 20):
+                    tags, _, unfinished = (unfinished[-200:] + chunk).rpartition(b">")
+                    for area in _MERGE.findall(tags) if b"mergeCell" in tags else ():
+                        left, top, right, bottom = range_boundaries(area.decode())
+                        yield Merge(top, bottom, left - 1, right - 1)
+        except Exception:
+            raise not_a_workbook(self._name) from None
 
 
 def _was_calculated(stream: IO[bytes]) -> bool:
@@ -98,26 +102,11 @@ def _outcome(formula: Any, result: Any, *, calculated: bool) -> Any:
     )
 
 
-def _displayed(cell: Any) -> object:
-    value = cell.value
-    if isinstance(value, bool):
-        return str(value).upper()
-    if value is None or isinstance(value, str) or (isinstance(value, int) and cell.number_format == "General"):
-        return value
-    try:
-        return as_shown(value, cell.number_format)
-    except (UnknownFormat, ArithmeticError, IndexError):
-        raise InputError(
-            f"the value {cell_text(value)} is shown in a format that cannot be read. Type it into a Text cell."
-        ) from None
-
-
 def open_book(stream: IO[bytes], name: str, limits: Limits, *, formulas: bool = False) -> Any:
     """A read-only workbook, for the caller to close. `formulas` gives a cell's formula in place of its result."""
     import openpyxl
 
-    # A workbook's texts are all held in memory, so the limit for streamed files does not apply.
-    check_xlsx_size(stream, name, min(limits.unpacked_bytes, LIMITS.unpacked_bytes))
+    check_xlsx_size(stream, name, held_bytes(limits))
     warnings.filterwarnings("ignore", category=UserWarning, module="openpyxl")  # about styles and extensions
     try:
         return openpyxl.load_workbook(stream, read_only=True, data_only=not formulas, keep_links=False)
@@ -154,4 +143,4 @@ def _text(value: object) -> str:
     text = cell_text(value)
     if "_x00" in text:
         text = valid_text(_ESCAPED_CONTROL.sub(lambda match: chr(int(match[1], 16)), text))
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return sheet_text(text)

@@ -61,10 +61,10 @@ def test_a_bad_table_is_refused_in_one_line(tmp_path, rows, cause):
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_is_never_guessed_at(tmp_path, encoding):
+def test_excels_own_encodings_give_the_same_pairs(tmp_path, encoding):
     (path := tmp_path / "pairs.csv").write_bytes(delimited([["positive", "negative"], *ROWS], encoding))
-    with pytest.raises(InputError, match="Save it as UTF-8"):
-        read_pairs(path)
+    (clean := tmp_path / "clean.csv").write_bytes(delimited([["positive", "negative"], *ROWS], "utf-8"))
+    assert read_pairs(path) == read_pairs(clean)
 
 
 def writer_of(say):
