@@ -19,6 +19,7 @@ _OFFICE, _TABLE, _TEXT, _STYLE = (
 _CALC_TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
 _SPACING = {f"{_TEXT}s": " ", f"{_TEXT}tab": "\t", f"{_TEXT}line-break": "\n"}
 _MOST_COLUMNS = 16_384
+_PLACE = 8  # the bytes that a cell takes in its row, even if it is empty
 
 
 class _Cell(NamedTuple):
@@ -106,9 +107,7 @@ class _Parser:
                 if numbers[-1] > self._limits.rows:
                     raise too_many_rows(self._name, self._limits)
                 gap = left - len(cells)
-                self._spend(
-                    len(numbers) * (8 * gap + repeats * max(8, len(cell.shown)))
-                )  # a place in a list is 8 bytes
+                self._spend(len(numbers) * (_PLACE * gap + repeats * max(_PLACE, len(cell.shown))))
                 cells += [_EMPTY] * gap + [cell] * repeats
             left += repeats
         if cells:

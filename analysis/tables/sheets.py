@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 from analysis.errors import InputError
 from analysis.tables.cells import name_key, shown
-from analysis.tables.header import HEADER_ROWS, Grid, Wanted
+from analysis.tables.header import HEADER_ROWS, Grid, SeveralSheets, Wanted
 
 Rows = Iterator[tuple[int, list[str]]]
 
@@ -87,9 +87,8 @@ def _find_header(sheets: Sequence[Sheet], name: str, wanted: Wanted) -> tuple[Sh
     if not found:
         raise wanted.no_header(name, tried)
     if len(found) > 1:
-        raise InputError(
-            f"{name} has such a table on several sheets ({_titles(found)}). Choose a sheet, or delete all but one."
-        )
+        message = f"{name} has such a table on several sheets ({_titles(found)}). Choose one, or delete the others."
+        raise SeveralSheets(message, [sheet.title for sheet in found])
     return found[0], *headers[found[0]]
 
 
