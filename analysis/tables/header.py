@@ -164,9 +164,12 @@ class Wanted:
         """Only for a caller that takes the options, and so passed a reading."""
         if self.reading is AS_IT_IS:
             return ""
-        likely = likely_headings(missing, [heading for heading in headings if not self.match(heading)])
-        pairs = [f"{column}={likely.get(column, 'HEADING')[:60]}" for column in missing]
-        return f" To say which column is which, add {' '.join(f'--column {shlex.quote(pair)}' for pair in pairs)}"
+        found = {match.column for match in map(self.match, headings) if match}
+        absent = [column for column in self.optional if column not in found and column not in self._chosen]
+        likely = likely_headings([*missing, *absent], [heading for heading in headings if not self.match(heading)])
+        pairs = [f"{column}={likely.get(column, 'HEADING')[:60]}" for column in dict.fromkeys([*likely, *missing])]
+        options = " ".join(f"--column {shlex.quote(pair)}" for pair in pairs)
+        return f" Say which column is which, on the upload page or with {options}"
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from rest_framework.fields import (
     ListField,
 )
 
+from analysis.tables import Reading
 from clinstudy.access.previews import key_hidden, preview_texts
 from clinstudy.api.rating import Contents
 from clinstudy.api.routes import ADMIN, MEMBER, STUDY, Call, Routes
@@ -36,10 +37,25 @@ from clinstudy.core.states import DRAFT, WrongState
 from clinstudy.models import Case, Response
 from clinstudy.rating import listed_fields, shown_types
 from clinstudy.responses import generation, hosted, importer
+from clinstudy.responses.response_files import Layout
 from clinstudy.studies import drafts, rubrics
 from clinstudy.studies.downloads import OFFICIAL
 
 route = Routes("Cases and responses")
+
+
+def _reading_fields() -> dict[str, Any]:
+    about = "The file's heading for one of our columns, as OURS=THEIRS. A nested field is written a.b.0."
+    return {
+        "column": ListField(child=CharField(), default=list, max_length=100, help_text=about),
+        "sheet": text("The workbook's sheet to read."),
+        "encoding": text("The text's encoding."),
+    }
+
+
+def _reading(call: Call) -> Reading:
+    return Reading.from_options(call.given["column"], call.given["sheet"], call.given["encoding"])
+
 
 CaseShape = shape(
     "Case",
@@ -81,7 +97,11 @@ ResponseShape = shape(
 ResponseQuery = shape("ResponseQuery", case=text(), state=ChoiceField(Response.State.values, required=False))
 ResponsesFile = shape(
     "ResponsesFile",
-    file=FileField(),
+    file=ListField(child=FileField(), min_length=1, help_text="Several are joined by id, or else by prompt."),
+    **_reading_fields(),
+    condition=text("The condition of every response."),
+    by_person=flag("A person wrote these responses."),
+    start_again=flag("First removes every case and response."),
     adopt=flag("Takes the study's conditions from the file."),
     replace=flag("Replaces cases that have the same id and another prompt."),
 )
@@ -186,10 +206,11 @@ def list_responses(call: Call) -> Any:
 
 @route("POST", STUDY + "responses/", ADMIN, takes=ResponsesFile, gives=with_notices("Imported", Count))
 def import_responses(call: Call) -> dict[str, int]:
-    """Import your own responses from CSV, xlsx or JSONL, all or none"""
-    file, adopt, replace = (call.given[name] for name in ("file", "adopt", "replace"))
+    """Import your own responses from tables, all or none"""
+    options = {name: call.given[name] for name in ("adopt", "replace", "start_again")}
+    layout = Layout(_reading(call), call.given["condition"], call.given["by_person"])
     count = importer.import_responses(
-        call.study, file, call.actor, adopt=adopt, replace=replace, notify=call.notices.append
+        call.study, call.given["file"], call.actor, layout=layout, notify=call.notices.append, **options
     )
     return {"count": count}
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from analysis.errors import InputError
 from clinstudy.commands.notices import print_notice
+from clinstudy.commands.reading_options import add_reading_options, reading_of
 from clinstudy.commands.terminal import confirm, progress_bars
 from clinstudy.core import audit
 from clinstudy.core.states import SEALED, find, require
@@ -39,7 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--send-to", action="append", default=[], metavar="ENDPOINT", help="agree to send the case texts there"
     )
     importing = action("import", import_, "Add your own responses, creating the draft if need be")
-    importing.add_argument("file", type=Path)
+    importing.add_argument("files", nargs="+", type=Path, metavar="file", help="several are joined by id or by prompt")
+    add_reading_options(importing)
+    importing.add_argument("--condition", default="", metavar="NAME", help="the condition of every response")
+    importing.add_argument("--by-person", action="store_true", help="a person wrote these responses")
+    importing.add_argument("--start-again", action="store_true", help="first remove the draft's cases and responses")
     importing.add_argument("--replace", action="store_true", help="replace cases of the same id with another prompt")
     importing.add_argument("--adopt", action="store_true", help="take an existing draft's conditions from the file")
     design_options(importing, required=False)
@@ -138,21 +143,23 @@ def generate(args: argparse.Namespace) -> None:
 def import_(args: argparse.Namespace) -> None:
     from analysis.spec import Spec
     from clinstudy.responses.importer import import_new, import_responses
+    from clinstudy.responses.response_files import Layout
     from clinstudy.studies import drafts
 
-    options = {"replace": args.replace, "notify": print_notice}
+    layout = Layout(reading_of(args), args.condition, args.by_person)
+    options = {"replace": args.replace, "start_again": args.start_again, "layout": layout, "notify": print_notice}
     if args.spec or args.preset:
         study = _new_draft(args)
         adopt = args.adopt or bool(args.preset) or study.spec.conditions == Spec().conditions
         try:
-            count = import_responses(study, args.file, ACTOR, adopt=adopt, **options)
+            count = import_responses(study, args.files, ACTOR, adopt=adopt, **options)
         except BaseException:
             drafts.delete(study)  # so that the same command works once the file is mended
             raise
     elif existing := Study.objects.filter(slug__iexact=args.slug).first():
-        study, count = existing, import_responses(existing, args.file, ACTOR, adopt=args.adopt, **options)
+        study, count = existing, import_responses(existing, args.files, ACTOR, adopt=args.adopt, **options)
     else:
-        study, count = import_new(args.slug, args.file, notify=print_notice)
+        study, count = import_new(args.slug, args.files, notify=print_notice, layout=layout)
     print(f"Imported {count:,} responses into {study.slug}. Its conditions: {', '.join(study.spec.condition_names)}.")
 
 

@@ -1,103 +1,24 @@
-"""Reading a file of the user's own responses into a draft."""
+"""Putting the user's own responses into a draft."""
 
 import json
-import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from django.db import transaction
 
 from analysis.errors import InputError
-from analysis.manifest import SourceDocument
 from analysis.scores import IMPORTED, text_scores
-from analysis.spec import MAX_CONDITIONS, Condition, Spec
-from analysis.tables import TEXTS, Notify, Row, id_key, ignore, read_table, source_name
+from analysis.spec import Condition, Spec
+from analysis.tables import Notify, ignore
 from clinstudy.core import audit
 from clinstudy.core.bulk import Insert
 from clinstudy.core.states import DRAFT, WrongState, editing, lock, require
 from clinstudy.models import Case, Response, Study
+from clinstudy.responses.response_files import PLAIN, Layout, Messages, ResponsesFile, read_responses
 from clinstudy.studies import drafts, presets, sources
-from clinstudy.studies.contents import response_text
-from clinstudy.studies.conversations import parse_prompt, spoken
-from clinstudy.studies.drafts import MAX_KEY, MAX_TEXT
+from clinstudy.studies.conversations import spoken
 
-Messages = list[dict[str, str]]
 ALONE = "scales"  # the preset for responses that have no others to be compared with
-
-
-@dataclass
-class Answer:
-    messages: Messages
-    text: str
-    score: float | None
-    line: int
-
-
-@dataclass
-class ResponsesFile:
-    name: str
-    cases: dict[str, dict[str, Answer]] = field(default_factory=dict)  # by case, then condition
-    conditions: list[str] = field(default_factory=list)
-    sources: dict[str, list[SourceDocument]] = field(default_factory=dict)  # by case, for those that have any
-    notices: list[str] = field(default_factory=list)
-
-
-def read_responses(source: Any, known_conditions: list[str], known_cases: Iterable[str] = ()) -> ResponsesFile:
-    """Names that differ only in letter case, spacing, a final full stop or .0 are one, spelled as it first was."""
-    file = ResponsesFile(source_name(source))
-    conditions = {_folded(name): name for name in known_conditions}
-    keys = {_folded(key): key for key in known_cases}
-    columns, optional = ("case", "condition", "response"), ("prompt", "score", sources.COLUMN)
-    kinds = {"verbatim": ["prompt", "response"], "numbers": ["score"], "prefixes": [sources.PREFIX]}
-    for row in read_table(source, columns, optional, **kinds, limits=TEXTS, notify=file.notices.append):
-        key = keys.setdefault(_folded(row.filled("case")), row["case"])
-        condition = conditions.setdefault(_folded(row.filled("condition")), row["condition"])
-        answers = file.cases.setdefault(key, {})
-        if len(key) > MAX_KEY:
-            raise row.error("case", f"a case's name may have at most {MAX_KEY} characters")
-        if max(len(row["response"]), len(row["prompt"])) > MAX_TEXT:
-            raise row.error("response", f"a prompt or response may have at most {MAX_TEXT:,} characters")
-        if condition in answers:
-            raise row.error("condition", f"case {key!r} already has {condition!r}, in row {answers[condition].line}")
-        if condition not in file.conditions:
-            file.conditions.append(condition)
-        if len(file.conditions) > MAX_CONDITIONS:
-            raise row.error("condition", f"a study has at most {MAX_CONDITIONS} conditions: {file.conditions}")
-        _take_sources(file, key, row)
-        messages = _prompt(row, answers, has_sources=key in file.sources)
-        text = response_text(row["response"], row.where("response"))
-        answers[condition] = Answer(messages, text, row.number("score"), row.line)
-    if not file.cases:
-        raise InputError(f"{file.name} has no responses.")
-    file.notices += sources.shown_notice(row.table)
-    return file
-
-
-def _prompt(row: Row, earlier: dict[str, Answer], has_sources: bool) -> Messages:
-    """People often give a case's prompt in its first row only, or merge the cells. A source can do without one."""
-    if earlier and not row["prompt"].strip():
-        return next(iter(earlier.values())).messages
-    if has_sources and not row["prompt"].strip():
-        return []
-    if "prompt" not in row.table.found:
-        if empty := sources.source_columns(row.table):
-            raise row.error(empty[0], "the cell is empty, and a case needs a source or a prompt.")
-        raise InputError(f"{row.table.name} has no column 'prompt'. A case needs a prompt or a source.")
-    return parse_prompt(row.filled("prompt"), row.where("prompt"))
-
-
-def _take_sources(file: ResponsesFile, key: str, row: Row) -> None:
-    found = sources.sources_in(row)
-    if found and sources.wording(file.sources.setdefault(key, found)) != sources.wording(found):
-        raise InputError(
-            f"{row.where()}: case {key!r} has another source in an earlier row. A source is a document that raters"
-            " read beside all of a case's responses. If the column means something else, rename it."
-        )
-
-
-def _folded(name: str) -> str:
-    return id_key(" ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip("."))
 
 
 def shared_conversation(key: str, conversations: dict[str, Messages]) -> Messages:
@@ -114,17 +35,17 @@ def shared_conversation(key: str, conversations: dict[str, Messages]) -> Message
 
 
 def import_new(
-    slug: str, source: Any, owner: Any = None, spec: Spec | None = None, notify: Notify = ignore
+    slug: str, source: Any, owner: Any = None, spec: Spec | None = None, notify: Notify = ignore, layout: Layout = PLAIN
 ) -> tuple[Study, int]:
     """A new draft whose conditions are the file's. A bad file leaves no draft behind."""
-    file = read_responses(source, [])
+    file = read_responses(source, [], layout=layout)
     if spec is None and len(file.conditions) == 1:
         spec = presets.presets()[ALONE].spec
         file.notices.append(
             f"With one condition there is nothing to compare, so the questions are those of the preset {ALONE}:"
             f" {', '.join(spec.question_keys)}. Change them under Design, or start again with --preset or --spec."
         )
-    spec = _with_conditions_of(file, spec or Spec(), [])
+    spec = _with_conditions_of(file, spec or Spec())
     rows = _rows(file, {})
     with transaction.atomic():
         study = drafts.create(slug, spec, owner)
@@ -135,27 +56,47 @@ def import_new(
 
 
 def import_responses(
-    study: Study, source: Any, actor: str, *, adopt: bool = False, replace: bool = False, notify: Notify = ignore
+    study: Study,
+    source: Any,
+    actor: str,
+    *,
+    adopt: bool = False,
+    replace: bool = False,
+    start_again: bool = False,
+    layout: Layout = PLAIN,
+    notify: Notify = ignore,
 ) -> int:
-    """All or nothing. A response that the draft already has for the same case and condition is replaced.
+    """All or nothing, from a file or a list of them. A response for the same case and condition is replaced.
 
     A case of the same id with another prompt is refused as being another case, unless `replace` is given.
-    With `adopt`, the file's conditions become the study's, unless that would discard a finished response.
+    With `adopt`, the file's conditions become the study's, beside those that are hosted or have responses.
+    `start_again` first removes every case and response, and adopts.
     """
     require(study, DRAFT)
+    known = study.cases.none() if start_again else study.cases.values_list("key", "messages", "sources")
+    file = read_responses(source, study.spec.condition_names, known.iterator(), layout)
+    if start_again:
+        with transaction.atomic():
+            drafts.remove_cases(study, actor)
+            count = _import(study, file, actor, adopt=True, replace=False)
+    else:
+        count = _import(study, file, actor, adopt=adopt, replace=replace)
+    for notice in file.notices:
+        notify(notice)
+    return count
+
+
+def _import(study: Study, file: ResponsesFile, actor: str, *, adopt: bool, replace: bool) -> int:
     spec = study.spec
-    file = read_responses(source, spec.condition_names, study.cases.values_list("key", flat=True))
     if adopt:
-        spec = _with_conditions_of(file, spec, spec.conditions)
-        if lost := drafts.finished_but_outdated(study, spec):
-            raise InputError(
-                f"{file.name} lacks a condition of the study, whose {lost:,} responses would be lost."
-                " Remove that condition from the design first."
-            )
+        finished = Response.objects.filter(case__study=study, state=Response.State.DONE)
+        answered = set(finished.values_list("condition", flat=True).distinct())
+        staying = [each.name for each in spec.conditions if each.hosted or each.name in answered]
+        spec = _with_conditions_of(file, spec, spec.conditions, staying)
     if unknown := [name for name in file.conditions if name not in spec.condition_names]:
         raise InputError(
             f"{file.name} has the condition {unknown[0]!r}, but the study's conditions are"
-            f" {', '.join(spec.condition_names)}. To take the file's instead, tick the box for that,"
+            f" {', '.join(spec.condition_names)}. To take the file's, tick the box for that,"
             " or give the command --adopt."
         )
     _settle_sources(study, file, replace)
@@ -171,10 +112,7 @@ def import_responses(
             file.notices.append(f"Earlier responses that {file.name} replaced with another text: {changed:,}.")
         if spec != before:
             drafts.update_spec(study, spec, actor)
-        count = _store(study, rows, actor)
-    for notice in file.notices:
-        notify(notice)
-    return count
+        return _store(study, rows, actor)
 
 
 def _settle_sources(study: Study, file: ResponsesFile, replace: bool) -> None:
@@ -208,6 +146,7 @@ def _refuse_other_prompts(study: Study, file: ResponsesFile) -> None:
                 f"The study already has a case {key!r}, and {file.name} gives it another prompt (row {answer.line})."
                 " If it is another case, give it an id of its own."
                 " If it is a correction, tick the box that replaces cases, or give the command --replace."
+                " If the earlier file was the wrong one, tick the box that starts again, or give --start-again."
             )
 
 
@@ -219,15 +158,22 @@ def _changed_responses(study: Study, file: ResponsesFile) -> int:
     )
 
 
-def _with_conditions_of(file: ResponsesFile, spec: Spec, known: Sequence[Condition]) -> Spec:
-    if len(file.conditions) == 1 and (comparing := [each.key for each in spec.questions if each.compares]):
+def _with_conditions_of(
+    file: ResponsesFile, spec: Spec, known: Sequence[Condition] = (), staying: Iterable[str] = ()
+) -> Spec:
+    names = file.conditions
+    if others := set(staying).difference(names):
+        kept = [each.name for each in known if each.name in others or each.name in names]
+        names = list(dict.fromkeys([*kept, *names]))
+    if len(names) == 1 and (comparing := [each.key for each in spec.questions if each.compares]):
         raise InputError(
             f"{file.name} has only the condition {file.conditions[0]!r}, but the question {comparing[0]!r} compares"
             " responses. To rate each response by itself, change the questions under Design, or start from the preset"
-            f" {ALONE}. If other conditions come in other files, name them all in the design first."
+            f" {ALONE}. If other conditions come in other files, give the files together."
+            " If they are to be generated, first name all the conditions under Design."
         )
     settings = {condition.name: condition.model_dump() for condition in known}
-    return spec.with_changes(conditions=[settings.get(name, {"name": name, "role": ""}) for name in file.conditions])
+    return spec.with_changes(conditions=[settings.get(name, {"name": name, "role": ""}) for name in names])
 
 
 def _keeping_a_response(study: Study, file: ResponsesFile) -> set[str]:
@@ -258,6 +204,8 @@ def _rows(file: ResponsesFile, kept: dict[str, Messages]) -> tuple[Insert, Inser
                 "imported": True,
                 "prompt": json.dumps(answer.messages, ensure_ascii=False),
                 "text": answer.text,
+                "origin": answer.origin,
+                "reasoning": answer.reasoning,
                 "scores": text_scores(answer.text) | ({} if answer.score is None else {IMPORTED: answer.score}),
             }
             for condition, answer in answers.items()
