@@ -3,12 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from analysis.errors import InputError
+from analysis.judgments.arena import open_arena
 from analysis.judgments.columns import (
     EXCLUSIONS,
     MAX_CONDITIONS,
@@ -27,6 +29,7 @@ from analysis.judgments.columns import (
     within,
     yes_or_no,
 )
+from analysis.judgments.reshaped import Reshaped
 from analysis.judgments.table import (
     CHOICES,
     LEFT,
@@ -41,8 +44,21 @@ from analysis.judgments.table import (
 )
 from analysis.plan import DEFAULT_QUESTION, alphabetical
 from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB
-from analysis.tables import LARGE, Notify, Source, cell_text, ignore, name_key, open_table, valid_text
+from analysis.tables import (
+    AS_IT_IS,
+    LARGE,
+    Notify,
+    Reading,
+    Source,
+    Table,
+    cell_text,
+    ignore,
+    name_key,
+    open_table,
+    valid_text,
+)
 from analysis.tables.cells import LARGEST_NUMBER
+from analysis.tables.header import MissingColumns
 
 TEXT = (*REQUIRED, *OPTIONAL_TEXT, "score_name")
 NUMBERS = ("left_score", "right_score", "seconds", "strength")
@@ -50,18 +66,10 @@ PREFIXES = ("left_score.", "right_score.", "left_format.", "right_format.")
 MAX_NUMBER_COLUMNS = 200
 
 
-def read_judgments(source: Source, notify: Notify = ignore) -> Judgments:
+def read_judgments(source: Source, notify: Notify = ignore, reading: Reading = AS_IT_IS) -> Judgments:
     """Reads CSV, xlsx or JSONL, from a path or a binary file. `notify` hears of unused columns and excluded rows."""
-    with open_table(
-        source,
-        REQUIRED,
-        (*TEXT[len(REQUIRED) :], *NUMBERS),
-        prefixes=PREFIXES,
-        numbers=(*NUMBERS, *PREFIXES),
-        lenient=("comment", "source", "simulated", *EXCLUSIONS),
-        limits=LARGE,
-        notify=notify,
-    ) as table:
+    with ExitStack() as stack:
+        table = _opened(source, notify, reading, stack)
         columns = Columns(TEXT.__contains__)
         within(len(table.columns) - len(TEXT), MAX_NUMBER_COLUMNS, "columns of scores and formats", table.name)
         line = columns.read(table)
@@ -74,6 +82,27 @@ def read_judgments(source: Source, notify: Notify = ignore) -> Judgments:
     for name in EXCLUSIONS:
         check_exclusions(judgments.text[name], name, where, notify)
     return judgments
+
+
+def _opened(source: Source, notify: Notify, reading: Reading, stack: ExitStack) -> Table | Reshaped:
+    opening = open_table(
+        source,
+        REQUIRED,
+        (*TEXT[len(REQUIRED) :], *NUMBERS),
+        prefixes=PREFIXES,
+        numbers=(*NUMBERS, *PREFIXES),
+        lenient=("comment", "source", "simulated", *EXCLUSIONS),
+        limits=LARGE,
+        notify=notify,
+        reading=reading,
+    )
+    try:
+        return stack.enter_context(opening)
+    except MissingColumns as usual:
+        try:
+            return stack.enter_context(open_arena(source, notify, reading))
+        except MissingColumns as arena:
+            raise (arena if arena.missing == 1 else usual) from None
 
 
 def from_rows(rows: Iterable[Mapping[str, Any]], primary_predictor: str | None = None) -> Judgments:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.errors import InputError
+from analysis.judgments.reshaped import Reshaped
 from analysis.judgments.table import Coded
 from analysis.plan import ALL
 from analysis.spreadsheet import restored
@@ -65,7 +66,7 @@ class Columns:
             merged = {value: name for value, name in plain.items() if name and name != value and name in present}
             self.spellings |= dict.fromkeys(names, merged)
 
-    def read(self, table: Table) -> NDArray:
+    def read(self, table: Table | Reshaped) -> NDArray:
         """Adds a file's rows, and gives the line of each."""
         lines, rows = [], table.rows()
         while chunk := list(islice(rows, CHUNK_ROWS)):
@@ -88,7 +89,7 @@ class Columns:
         return raw, arrays
 
 
-def _numbers(table: Table, column: str, cells: Sequence[str], lines: Sequence[int]) -> list[float | None]:
+def _numbers(table: Table | Reshaped, column: str, cells: Sequence[str], lines: Sequence[int]) -> list[float | None]:
     parsed: dict[str, float | None] = {}
     for text, line in zip(cells, lines, strict=True):
         if text not in parsed:

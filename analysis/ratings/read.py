@@ -1,7 +1,7 @@
 """From a file to a checked table. What its values mean depends on the questions, which the caller knows."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 from analysis.errors import InputError
 from analysis.judgments import columns
 from analysis.judgments.columns import EXCLUSIONS, Where, refuse, within
+from analysis.judgments.reshaped import Reshaped
 from analysis.judgments.table import Coded
 from analysis.number_text import counted
+from analysis.ratings.rater_columns import NoRaterColumns, open_rater_columns
 from analysis.ratings.table import Rating, Ratings, distinct_rows
-from analysis.tables import LARGE, Notify, Source, Table, open_table
+from analysis.tables import AS_IT_IS, LARGE, Notify, Reading, Source, Table, open_table
+from analysis.tables.header import MissingColumns
 
 REQUIRED = ("case", "rater", "condition", "question", "value")
 PASSAGES = ("part", "sentences", "major")  # of an answer that marks passages
@@ -27,7 +30,7 @@ MAX_FURTHER_COLUMNS = 50
 @dataclass(frozen=True)
 class RatingsFile:
     ratings: Ratings  # with each value as the file spells it
-    table: Table
+    table: Table | Reshaped
     lines: NDArray
 
     def where(self, row: int, column: str) -> str:
@@ -39,18 +42,10 @@ class RatingsFile:
 
 
 @contextmanager
-def open_ratings(source: Source, notify: Notify) -> Iterator[RatingsFile]:
+def open_ratings(source: Source, notify: Notify, reading: Reading = AS_IT_IS) -> Iterator[RatingsFile]:
     """It stays open while the caller reads its numbers, because one that is ambiguous is refused only at the end."""
-    with open_table(
-        source,
-        REQUIRED,
-        (*OPTIONAL_TEXT, *NUMBERS),
-        prefixes=(*ATTRIBUTES, SCORES),
-        numbers=("value", *NUMBERS, SCORES),
-        lenient=("simulated", "judge", *EXCLUSIONS),
-        limits=LARGE,
-        notify=notify,
-    ) as table:
+    with ExitStack() as stack:
+        table = _opened(source, notify, reading, stack)
         further = table.found.difference(REQUIRED, OPTIONAL_TEXT, NUMBERS)
         within(len(further), MAX_FURTHER_COLUMNS, "columns of attributes and scores", table.name)
         found = columns.Columns(lambda name: name not in NUMBERS and not name.startswith(SCORES))
@@ -68,6 +63,27 @@ def open_ratings(source: Source, notify: Notify) -> Iterator[RatingsFile]:
         file = RatingsFile(_tidy(file.ratings, file.where), table, file.lines)
         _check(file, notify)
         yield file
+
+
+def _opened(source: Source, notify: Notify, reading: Reading, stack: ExitStack) -> Table | Reshaped:
+    opening = open_table(
+        source,
+        REQUIRED,
+        (*OPTIONAL_TEXT, *NUMBERS),
+        prefixes=(*ATTRIBUTES, SCORES),
+        numbers=("value", *NUMBERS, SCORES),
+        lenient=("simulated", "judge", *EXCLUSIONS),
+        limits=LARGE,
+        notify=notify,
+        reading=reading,
+    )
+    try:
+        return stack.enter_context(opening)
+    except MissingColumns as usual:
+        try:
+            return stack.enter_context(open_rater_columns(source, notify, reading))
+        except NoRaterColumns:
+            raise usual from None
 
 
 def _tidy(ratings: Ratings, where: Where) -> Ratings:
