@@ -25,8 +25,9 @@ def ignore(notice: str) -> None:
 class Table:
     """`columns` lists the required, the optional and then the prefixed columns; `found` holds those the file has."""
 
-    def __init__(self, grid: Grid, wanted: Wanted, limits: Limits) -> None:
+    def __init__(self, grid: Grid, wanted: Wanted, limits: Limits, notices: list[str]) -> None:
         self.name = grid.name
+        self.notices = notices  # on how the file was read, such as its encoding
         self._grid, self._limits, self._wanted = grid, limits, wanted
         self._positions = wanted.positions(grid.header, grid.name)
         self.found = frozenset(self._positions)
@@ -93,6 +94,8 @@ class Table:
     def finish(self, notify: Notify) -> None:
         """Says what can be known only once the rows have been read."""
         self._numbers.refuse_unsettled()
+        for notice in self.notices:
+            notify(notice)
         used = set(self._positions.values())
         headings = [heading.strip() for index, heading in enumerate(self._grid.header) if index not in used]
         unused = list(filter(None, dict.fromkeys([*headings, *self._grid.other_keys])))
@@ -156,10 +159,8 @@ def open_table(
     wanted = Wanted(required, optional, prefixes, verbatim=verbatim, numbers=numbers, lenient=lenient, reading=reading)
     with ExitStack() as stack:
         notices: list[str] = []
-        table = Table(open_grid(source, wanted, limits, stack, notices), wanted, limits)
+        table = Table(open_grid(source, wanted, limits, stack, notices), wanted, limits, notices)
         yield table
-        for notice in notices:
-            notify(notice)
         table.finish(notify)
 
 

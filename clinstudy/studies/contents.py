@@ -16,18 +16,36 @@ ABOUT = {
 TEXT_PARTS = ("text", "input_text", "output_text")
 REASONING_PARTS = ("thinking", "redacted_thinking", "reasoning")
 _LONGEST_LITERAL = 200_000
+# A text in quotes or an object's end, and the white space after it if another item follows at once.
+_PYTHON_ITEM = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|\})(\s+(?=['"{]))?""")
 
 
 def decoded(text: str, where: str) -> object:
     """JSON, or the same in Python's spelling, with single quotes, which is how pandas writes a list into a cell."""
-    if not re.match(r"[\s\[{]+'", text) or len(text) > _LONGEST_LITERAL:
-        return parse_json(text, where)
     try:
-        return ast.literal_eval(text.strip())
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        raise InputError(
-            f"{where}: this looks like a list of messages, but cannot be read. Write it as JSON."
-        ) from None
+        return parse_json(text, where)
+    except InputError:
+        if "'" not in text or len(text) > _LONGEST_LITERAL:
+            raise
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            literal = _PYTHON_ITEM.sub(_with_comma, text.strip())
+            return ast.literal_eval(_WithoutNumpy().visit(ast.parse(literal, mode="eval")))
+        if re.match(r"[\s\[{]+'", text):
+            raise InputError(f"{where}: this looks like a list, but cannot be read. Write it as JSON.") from None
+        raise
+
+
+def _with_comma(item: re.Match[str]) -> str:
+    """numpy writes no comma between an array's items, and Python would join two such texts into one."""
+    return f"{item[1]}, " if item[2] else item[1]
+
+
+class _WithoutNumpy(ast.NodeTransformer):
+    """A table that has been through Parquet holds `array(['a'], dtype=object)` and `np.int64(5)`."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        is_numpy = re.fullmatch(r"array|np\.(u?int\d+|float\d+|str_)", ast.unparse(node.func))
+        return self.visit(node.args[0]) if is_numpy and len(node.args) == 1 else node
 
 
 def wrapping(cell: str, where: str) -> object | None:

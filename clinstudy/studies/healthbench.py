@@ -18,12 +18,13 @@ from analysis.tables import (
     id_key,
     ignore,
     name_key,
-    parse_json,
     parse_number,
     read_table,
     source_name,
+    valid_text,
 )
 from clinstudy.studies import sources as documents
+from clinstudy.studies.contents import decoded, fields_of
 from clinstudy.studies.conversations import Message, parse_prompt
 from clinstudy.studies.downloads import OFFICIAL, Progress, download
 
@@ -134,6 +135,9 @@ def _read_file(source: Source, notify: Notify) -> list[Candidate]:
     if not healthbench and not professional:  # whose further columns are expected
         for notice in [*notices, *documents.shown_notice(row.table)]:
             notify(notice)
+    else:
+        for notice in row.table.notices:
+            notify(notice)
     default = _file_stratum(name, only_consensus_criteria) if healthbench else "rest"
     return [replace(case, stratum=stratum or default) for case, stratum in zip(cases, stated, strict=True)]
 
@@ -164,9 +168,9 @@ def _file_stratum(name: str, only_consensus_criteria: bool) -> str:
 
 
 def _rubric_items(text: str, where: str) -> list[dict[str, Any]]:
-    """A JSON list, or one criterion a line."""
-    is_json = isinstance(text, Structured) or re.match(r'\s*\[\s*[{"\]]', text)
-    items = parse_json(text, where) if is_json else filter(str.strip, text.split("\n"))
+    """A list, in JSON or as pandas writes it, or one criterion a line."""
+    is_list = isinstance(text, Structured) or re.match(r"""\s*\[\s*[{"'\]]""", text)
+    items: Any = decoded(text, where) if is_list else filter(str.strip, text.split("\n"))
     if isinstance(items, dict):
         items = [items]
     return [item if isinstance(item, dict) else {"criterion": item, "points": 1} for item in items]
@@ -174,11 +178,11 @@ def _rubric_items(text: str, where: str) -> list[dict[str, Any]]:
 
 def _criteria(items: list[dict[str, Any]], where: str) -> Iterator[dict[str, Any]]:
     for number, item in enumerate(items, 1):
-        fields = {name_key(key): value for key, value in item.items()}
+        fields = fields_of(item)
         criterion = fields.get("criterion", fields.get("criteriontext"))
         points = parse_number(cell_text(fields.get("points")), f"{where}, item {number}")
         if not isinstance(criterion, str) or points is None:
             raise InputError(f"{where}, item {number}: a rubric item needs a criterion and its points.")
-        line = {"criterion": criterion.strip(), "points": int(points) if points.is_integer() else points}
+        line = {"criterion": valid_text(criterion).strip(), "points": int(points) if points.is_integer() else points}
         axis = cell_text(fields.get("axis")).strip() or _tagged("axis", cell_text(fields.get("tags")))
         yield line | {"axis": axis} if axis else line
