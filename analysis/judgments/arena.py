@@ -92,10 +92,11 @@ def _marked_winner(row: Row) -> str:
     marked = []
     for column, choice in ONE_HOT.items():
         mark = name_key(row[column])
-        if mark in YES or mark in ("1,0", "1.00", "1,00"):
-            marked.append(choice)
-        elif mark not in NO:
+        number = int(mark in YES) if mark in YES or mark in NO else row.number(column) or 0
+        if number not in (0, 1):
             raise row.error(column, f"{shown(row[column])} must be 1 or 0.")
+        if number:
+            marked.append(choice)
     if len(marked) != 1:
         raise row.error("", f"exactly one of {', '.join(ONE_HOT)} must be 1.")
     return marked[0]

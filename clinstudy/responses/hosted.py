@@ -12,7 +12,6 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from analysis.canonical import sha256
 from analysis.scores import text_scores
 from analysis.spec import Condition, Spec
 from clinstudy.core.endpoints import endpoint_named
@@ -166,18 +165,6 @@ def _by_endpoint(spec: Spec) -> dict[str, dict[str, Condition]]:
 
 
 def _answered(reply: Reply, endpoint: str, messages: Messages) -> dict[str, Any]:
-    origin = {
-        "author": "model",
-        "endpoint": endpoint,
-        "model": reply.model,
-        "system_fingerprint": reply.system_fingerprint,
-        "date": timezone.now().isoformat(timespec="seconds"),
-        "settings": reply.settings,
-        "finish_reason": reply.finish_reason,
-        "input_tokens": reply.input_tokens,
-        "output_tokens": reply.output_tokens,
-        "reasoning_sha256": reply.reasoning and sha256(reply.reasoning),
-    }
     return {
         "state": State.DONE,
         "error": "",
@@ -187,5 +174,5 @@ def _answered(reply: Reply, endpoint: str, messages: Messages) -> dict[str, Any]
         "reasoning": reply.reasoning,
         "capped": reply.finish_reason == CUT_OFF,
         "scores": text_scores(reply.text),
-        "origin": {name: value for name, value in origin.items() if value not in (None, "")},
+        "origin": reply.origin(timezone.now().isoformat(timespec="seconds")) | {"endpoint": endpoint},
     }

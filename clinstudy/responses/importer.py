@@ -17,6 +17,7 @@ from clinstudy.models import Case, Response, Study
 from clinstudy.responses.response_files import PLAIN, Layout, Messages, ResponsesFile, read_responses
 from clinstudy.studies import drafts, presets, sources
 from clinstudy.studies.conversations import spoken
+from generation.endpoints.replies import CUT_OFF
 
 ALONE = "scales"  # the preset for responses that have no others to be compared with
 
@@ -206,6 +207,7 @@ def _rows(file: ResponsesFile, kept: dict[str, Messages]) -> tuple[Insert, Inser
                 "text": answer.text,
                 "origin": answer.origin,
                 "reasoning": answer.reasoning,
+                "capped": answer.origin.get("finish_reason") == CUT_OFF,
                 "scores": text_scores(answer.text) | ({} if answer.score is None else {IMPORTED: answer.score}),
             }
             for condition, answer in answers.items()

@@ -13,6 +13,7 @@ from analysis.spec import MAX_CONDITIONS
 from analysis.tables import AS_IT_IS, TEXTS, Reading, Row, Source, id_key, read_table, source_name
 from analysis.tables.header import MissingColumns, likely_headings
 from clinstudy.responses import origin_columns
+from clinstudy.responses.logs import LoggedResponse, is_log, read_logs
 from clinstudy.studies import sources
 from clinstudy.studies.contents import response_text
 from clinstudy.studies.conversations import parse_prompt, spoken
@@ -72,9 +73,12 @@ def read_responses(
     files = given if isinstance(given, list) else [given]
     file = ResponsesFile(" + ".join(map(source_name, files)))
     reader = _Reader(file, known_conditions, known_cases, layout)
-    for source in files:
+    logs = [source for source in files if is_log(source)]
+    for source in (source for source in files if source not in logs):
         own_name = PurePath(source_name(source).removesuffix(".gz")).stem
         reader.read(source, own_name if len(files) > 1 else "")
+    for logged in read_logs(logs, file.notices.append) if logs else ():
+        reader.take_logged(logged)
     if layout.by_person:
         _mark_as_written_by_a_person(file)
     return file
@@ -91,6 +95,7 @@ class _Reader:
         for key, messages, documents in cases:
             self.keys[_folded(key)] = key
             self.keys_by_content.setdefault(_content(messages, documents), set()).add(key)
+        self.drafted = frozenset(self.keys)
 
     def read(self, source: Source, unnamed_condition: str) -> None:
         row = None
@@ -106,6 +111,24 @@ class _Reader:
         if "case" not in row.table.found:
             self.file.notices.append(f"{row.table.name} has no ids, so rows with the same prompt are one case.")
         self.file.notices += sources.shown_notice(row.table)
+
+    def take_logged(self, logged: LoggedResponse) -> None:
+        """Where the log has no prompt, the importer fills in the one that the draft has."""
+        if not logged.messages and _folded(logged.case) not in self.drafted:
+            raise InputError(
+                f"{logged.where}: there is no prompt for the case {logged.case[:60]!r}."
+                " Give the batch's input file with its output, or add the cases to the study first."
+            )
+        text = logged.reply.text.replace("\r\n", "\n").replace("\r", "\n")
+        if not 0 < len(logged.case) <= MAX_KEY:
+            raise InputError(f"{logged.where}: a case's name must have 1 to {MAX_KEY} characters.")
+        if max(len(text), sum(len(message["content"]) for message in logged.messages)) > MAX_TEXT:
+            raise InputError(f"{logged.where}: a prompt or response may have at most {MAX_TEXT:,} characters.")
+        key = self.keys.setdefault(_folded(logged.case), logged.case)
+        name = self.layout.condition.strip() or logged.condition
+        condition = self.conditions.setdefault(_folded(name), name)
+        answers = self._room_for(key, condition, logged.where)
+        answers[condition] = Answer(logged.messages, text, None, logged.line, logged.origin, logged.reply.reasoning)
 
     def _rows(self, source: Source, named: bool) -> Iterable[Row]:
         texts = list(self.per_model or ["response"])
@@ -155,17 +178,23 @@ class _Reader:
             raise row.error("prompt", f"the cases {key!r} and {others[0]!r} both have this prompt. Add their ids.")
         return key
 
-    def _take(self, row: Row, column: str, key: str, condition: str) -> None:
+    def _room_for(self, key: str, condition: str, where: str) -> dict[str, Answer]:
+        """The case's answers so far, once it is sure that this condition's may join them."""
         file = self.file
         answers = file.cases.setdefault(key, {})
-        if max(len(row[column]), len(row["prompt"])) > MAX_TEXT:
-            raise row.error(column, f"a prompt or response may have at most {MAX_TEXT:,} characters")
         if condition in answers:
-            raise row.error("condition", f"case {key!r} already has {condition!r}, in row {answers[condition].line}")
+            raise InputError(f"{where}: case {key!r} already has {condition!r}, in row {answers[condition].line}")
         if condition not in file.conditions:
             file.conditions.append(condition)
         if len(file.conditions) > MAX_CONDITIONS:
-            raise row.error("condition", f"a study has at most {MAX_CONDITIONS} conditions: {file.conditions}")
+            raise InputError(f"{where}: a study has at most {MAX_CONDITIONS} conditions: {file.conditions}")
+        return answers
+
+    def _take(self, row: Row, column: str, key: str, condition: str) -> None:
+        file = self.file
+        if max(len(row[column]), len(row["prompt"])) > MAX_TEXT:
+            raise row.error(column, f"a prompt or response may have at most {MAX_TEXT:,} characters")
+        answers = self._room_for(key, condition, row.where("condition"))
         messages = _prompt(row, answers, has_sources=key in file.sources)
         if not answers:
             self.keys_by_content.setdefault(_content(messages, file.sources.get(key, [])), set()).add(key)

@@ -2,8 +2,10 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
+from analysis.canonical import sha256
+from analysis.origins import Origin
 from analysis.tables import valid_text
 
 FILTERED, REFUSED, CUT_OFF = "content_filter", "refusal", "length"  # finish reasons
@@ -22,6 +24,20 @@ class Reply:
     input_tokens: int | None = None
     output_tokens: int | None = None
     settings: dict[str, Any] = field(default_factory=dict)  # as they were sent
+
+    def origin(self, date: str) -> Origin:
+        facts = {
+            "author": "model",
+            "model": self.model,
+            "system_fingerprint": self.system_fingerprint,
+            "date": date,
+            "settings": self.settings,
+            "finish_reason": self.finish_reason,
+            "input_tokens": self.input_tokens,
+            "output_tokens": self.output_tokens,
+            "reasoning_sha256": self.reasoning and sha256(self.reasoning),
+        }
+        return cast(Origin, {name: value for name, value in facts.items() if value not in (None, "")})
 
 
 def read_completion(completion: Any) -> Reply:

@@ -87,3 +87,21 @@ def test_a_column_per_rater_gives_the_results_of_the_ratings_table():
 def test_an_error_names_the_raters_own_cell():
     with pytest.raises(InputError, match="row 3, column 'Reviewer2'"):
         read_ratings(table("case,model,Reviewer1,Reviewer2", "1,x,4,5", "2,x,4,#REF!"))
+
+
+def test_a_sheet_per_question_gives_the_statistics_of_the_ratings_table(real_data):
+    def statistics(name, notify=print):
+        ratings, questions = read_ratings(real_data / "ratings" / name, notify=notify)
+        return analyze(from_rows([]), None, None, ratings, questions)
+
+    def comparable(rows):
+        """Alpha's interval resamples cases in the order of their ids, which only one sheet spells as the table does."""
+        rows = sorted((row | {"question": row["question"].lower()} for row in rows), key=lambda row: row["question"])
+        unsampled = {"krippendorff_low": None, "krippendorff_high": None}
+        return [row if row["question"] == "completeness" else row | unsampled for row in rows]
+
+    notices = []
+    saved, tidy = statistics("cardiology_as_saved.xlsx", notices.append), statistics("cardiology_scales.csv")
+    for name in ("rated_questions", "scales", "differences", "distributions", "scale_reliability", "scale_inter_rater"):
+        assert comparable(saved[name]) == comparable(tidy[name])
+    assert any("name different cases: only the first has '1_1' (20 such ids)" in notice for notice in notices)
