@@ -81,8 +81,8 @@ class RatingExpectation:
         design = replace(ratings_design(self), cases=cases, raters=raters)
         rated = simulate_ratings(design, random)
         test = PlannedTest(outcome="share", at_least=1) if self.test == "share" else PlannedTest(outcome="mean")
-        subjects = [{"comparison": name} for name in rated.pairs]
-        alone = {"condition": design.condition_names[0], "threshold": self.threshold}
+        subjects: list[dict[str, object]] = [{"comparison": name} for name in rated.pairs]
+        alone: dict[str, object] = {"condition": design.condition_names[0], "threshold": self.threshold}
         family = [of_ratings(test.model_copy(update=subject), rated) for subject in subjects or [alone]]
         level = self.alpha / len(family)  # Holm's correction, for the comparison that leads
         return any(each.cases and two_sided_p(each.cases, each.null or 0, draws_for(level)) <= level for each in family)

@@ -52,7 +52,7 @@ def position_bias(votes: Votes) -> list[Row]:
     for rater, own in [(ALL, votes), *votes.by_rater()] if len(votes) else []:
         outcome = own.vote * own.side
         counts = {"left": (outcome > 0).sum(), "right": (outcome < 0).sum(), "ties": (outcome == 0).sum()}
-        row = {"rater": rater} | counts | _wins(own, outcome)
+        row: Row = {"rater": rater} | counts | _wins(own, outcome)
         if row["cases"] > 1 and _sides_are_fixed(own):
             row |= dict.fromkeys(("ci_low", "ci_high", "p_case", "p_binomial")) | {"note": FIXED_SIDES}
         rows.append(row)
