@@ -166,7 +166,8 @@ def test_a_cold_page_is_small_and_a_tap_tags_the_stored_offsets(site, browser):
         page.wait_for_load_state("networkidle")
         context.new_cdp_session(page).send("Network.clearBrowserCache")
         page.on("request", lambda request: requests.append(request))
-        page.reload(wait_until="networkidle")
+        with page.expect_response("**/case/2/"):
+            page.reload(wait_until="networkidle")
         assert len(requests) == 15  # the next case, fetched ahead, is one of them
         assert sum(len(gzip.compress(request.response().body())) for request in requests) < 30_000
         announced = page.evaluate("[...document.querySelectorAll('head link, head script')].map(e => e.href ?? e.src)")
