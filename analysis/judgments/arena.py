@@ -9,6 +9,7 @@ from analysis.judgments.columns import EXCLUSIONS, NO, YES
 from analysis.judgments.reshaped import Reshaped
 from analysis.tables import LARGE, Notify, Reading, Row, Source, Table, name_key, open_table
 from analysis.tables.cells import shown
+from analysis.tables.header import Column
 
 SIDES = ("model_a", "model_b")
 ONE_HOT = {"winner_model_a": "left", "winner_model_b": "right", "winner_tie": "tie"}
@@ -28,7 +29,7 @@ _COLUMNS = ("case", "rater", "left_condition", "right_condition", "choice", "que
 
 @contextmanager
 def open_arena(source: Source, notify: Notify, reading: Reading) -> Iterator[Reshaped]:
-    optional = ("winner", *ONE_HOT, CASE, RATER, "question", "turn", *KEPT)
+    optional: list[Column] = ["winner", *ONE_HOT, CASE, RATER, "question", "turn", *KEPT]
     with open_table(source, SIDES, optional, lenient=KEPT, limits=LARGE, notify=notify, reading=reading) as table:
         if "winner" not in table.found and not table.found >= {"winner_model_a", "winner_model_b"}:
             raise InputError(f"{table.name} has model_a and model_b, but no column 'winner' or {', '.join(ONE_HOT)}.")
@@ -46,7 +47,7 @@ def open_arena(source: Source, notify: Notify, reading: Reading) -> Iterator[Res
 
 
 def _rows(table: Table, kept: list[str], notify: Notify) -> Iterator[tuple[int, list[str]]]:
-    votes = []
+    votes: list[tuple[int, list[str], str, str, list[str]]] = []
     turns: dict[str, set[str]] = defaultdict(set)  # by case
     cases: dict[str, set[str]] = defaultdict(set)  # by question
     for row in table:
