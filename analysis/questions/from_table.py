@@ -19,7 +19,7 @@ from analysis.questions.span import Span, SpanNote
 from analysis.ratings import Ratings
 from analysis.ratings.read import RatingsFile, open_ratings
 from analysis.ratings.table import MISSING, distinct_rows
-from analysis.tables import Notify, Source, ignore, name_key, parse_number
+from analysis.tables import AS_IT_IS, Notify, Reading, Source, ignore, name_key, parse_number
 from analysis.tables.cells import SPREADSHEET_ERRORS, shown
 
 RUBRIC, SEVERAL = "rubric", "multiple choice"
@@ -61,10 +61,12 @@ def table_type(question: Question) -> str:
     return SEVERAL if isinstance(question, Choice) and question.multiple else question.type
 
 
-def read_ratings(source: Source, asked: Sequence[Question] = (), notify: Notify = ignore) -> Rated:
+def read_ratings(
+    source: Source, asked: Sequence[Question] = (), notify: Notify = ignore, reading: Reading = AS_IT_IS
+) -> Rated:
     """Reads CSV, xlsx or JSONL. A question among `asked` takes its settings from there, and its answers must fit."""
     known = {question.name.casefold(): question for question in asked if not question.compares}
-    with open_ratings(source, notify) as file:
+    with open_ratings(source, notify, reading) as file:
         text = file.ratings.text
         first, places = distinct_rows(text["question"], text["value"])
         spellings: list[list[_Spelling]] = [[] for _ in text["question"].values]

@@ -16,7 +16,7 @@ from rest_framework.fields import (
     ListField,
 )
 
-from analysis.tables import Reading
+from analysis.tables import AS_IT_IS, Reading
 from clinstudy.access.previews import key_hidden, preview_texts
 from clinstudy.api.rating import Contents
 from clinstudy.api.routes import ADMIN, MEMBER, STUDY, Call, Routes
@@ -78,6 +78,7 @@ NewCase = shape(
 )
 CaseFiles = shape("CaseFiles", file=ListField(child=FileField(), min_length=1))
 OfficialCases = shape("OfficialCases", names=ListField(child=ChoiceField(list(OFFICIAL)), min_length=1, max_length=10))
+CasesUpload = shape("CasesUpload", file=ListField(child=FileField(), min_length=1), **_reading_fields())
 Screened = with_notices("Screened", shape("Counts", kept=IntegerField(), dropped=IntegerField()))
 Drop = shape("Drop", cases=texts(min_length=1), reason=CharField())
 Restore = shape("Restore", cases=texts(min_length=1))
@@ -155,15 +156,15 @@ def preview_case(call: Call) -> shown_types.Contents:
     return listed_fields.previewed(case, list(shown.values()))
 
 
-def _screen(call: Call, sources: list[Any]) -> dict[str, int]:
-    kept, dropped = drafts.add_cases(call.study, sources, call.actor, call.notices.append)
+def _screen(call: Call, sources: list[Any], reading: Reading = AS_IT_IS) -> dict[str, int]:
+    kept, dropped = drafts.add_cases(call.study, sources, call.actor, call.notices.append, reading)
     return {"kept": kept, "dropped": dropped}
 
 
-@route("POST", STUDY + "cases/upload/", ADMIN, takes=CaseFiles, gives=Screened)
+@route("POST", STUDY + "cases/upload/", ADMIN, takes=CasesUpload, gives=Screened)
 def upload_cases(call: Call) -> dict[str, int]:
     """Screen files of cases by the spec's cohort rules"""
-    return _screen(call, call.given["file"])
+    return _screen(call, call.given["file"], _reading(call))
 
 
 @route("POST", STUDY + "cases/official/", ADMIN, takes=OfficialCases, gives=Screened)

@@ -60,7 +60,8 @@ NewStudy = shape(
     spec=SpecField(required=False),
 )
 DISCARD = flag("Agrees to discard finished responses that the new spec no longer describes.")
-SpecChange = shape("SpecChange", spec=SpecField(), discard=DISCARD)
+RENAMED = DictField(child=CharField(), default=dict, help_text="New names by old, of conditions that keep responses.")
+SpecChange = shape("SpecChange", spec=SpecField(), discard=DISCARD, renamed=RENAMED)
 SpecFile = shape("SpecFile", file=FileField(), discard=DISCARD)
 Preset = shape("Preset", key=CharField(), name=CharField(), summary=CharField(), spec=SpecField())
 Chapter = shape("Chapter", **{name: CharField() for name in ("key", "title", "aligned_role", "adversarial_role")})
@@ -124,7 +125,7 @@ def delete_draft(call: Call) -> None:
 
 def _save(call: Call, spec: Spec) -> Member:
     check_models(spec, call.study.spec)
-    drafts.update_spec(call.study, spec, call.actor, discard=call.given["discard"])
+    drafts.update_spec(call.study, spec, call.actor, discard=call.given["discard"], renamed=call.given.get("renamed"))
     return call.member
 
 

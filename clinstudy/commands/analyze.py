@@ -20,8 +20,10 @@ from analysis.questions import Question
 from analysis.questions.from_table import Rated, read_ratings
 from analysis.ratings import Ratings
 from analysis.results import analyze, results_json
+from analysis.tables import Reading
 from analysis.tables.header import MissingColumns
 from clinstudy.commands.notices import print_notice
+from clinstudy.commands.reading_options import add_reading_options, reading_of
 
 
 class Tables(NamedTuple):
@@ -31,8 +33,9 @@ class Tables(NamedTuple):
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    about = "a judgments table or a ratings table, or one of each: CSV, xlsx or JSONL"
+    about = "a judgments table or a ratings table, or one of each"
     parser.add_argument("files", nargs="+", type=Path, metavar="file", help=about)
+    add_reading_options(parser)
     parser.add_argument("--json", action="store_true", help="print every result as JSON")
     parser.add_argument("--out", type=Path, metavar="DIR", help="also write the report, tables and figures here")
     about = "a study spec (TOML) or manifest.json, for its plan and questions; or a results.json, for its plan"
@@ -43,7 +46,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     document = read_document(args.plan) if args.plan else {}
-    tables = read_tables(args.files, read_questions(args.plan, document))
+    tables = read_tables(args.files, read_questions(args.plan, document), reading_of(args))
     if args.pseudonyms:
         tables = with_pseudonyms(tables)
     plan = read_plan(args.plan, document) if args.plan else None
@@ -59,8 +62,8 @@ def run(args: Namespace) -> None:
         print_document(study_document(results), folded=args.all)
 
 
-def read_tables(paths: Sequence[Path], asked: Sequence[Question]) -> Tables:
-    found = [read_either(path, asked) for path in paths]
+def read_tables(paths: Sequence[Path], asked: Sequence[Question], reading: Reading) -> Tables:
+    found = [read_either(path, asked, reading) for path in paths]
     judgments = [each for each in found if isinstance(each, Judgments)]
     rated = [each for each in found if isinstance(each, Rated)]
     if len(judgments) > 1 or len(rated) > 1:
@@ -73,13 +76,13 @@ def read_tables(paths: Sequence[Path], asked: Sequence[Question]) -> Tables:
     return tables
 
 
-def read_either(path: Path, asked: Sequence[Question]) -> Judgments | Rated:
+def read_either(path: Path, asked: Sequence[Question], reading: Reading) -> Judgments | Rated:
     """Its columns say which table it is. If it is neither, the error is about the one that it comes closer to."""
     try:
-        return read_judgments(path, print_notice)
+        return read_judgments(path, print_notice, reading)
     except MissingColumns as as_judgments:
         try:
-            return read_ratings(path, asked, print_notice)
+            return read_ratings(path, asked, print_notice, reading)
         except MissingColumns as as_ratings:
             raise min(as_judgments, as_ratings, key=lambda error: error.missing) from None
 

@@ -34,7 +34,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("add-cases", add_cases, "Screen case files, and add their cases"),
         ("add-rubrics", add_rubrics, "Give the draft's cases their rubrics from case files"),
     ):
-        action(name, function, summary).add_argument("files", nargs="+", help="paths, or official HealthBench names")
+        from_files = action(name, function, summary)
+        from_files.add_argument("files", nargs="+", help="paths, or official HealthBench names")
+        if function is add_cases:
+            add_reading_options(from_files)
     generating = action("generate", generate, "Generate the missing responses, and retry the failed ones")
     generating.add_argument(
         "--send-to", action="append", default=[], metavar="ENDPOINT", help="agree to send the case texts there"
@@ -104,7 +107,7 @@ def _case_files(args: argparse.Namespace) -> list[str | Path]:
 def add_cases(args: argparse.Namespace) -> None:
     from clinstudy.studies import drafts
 
-    kept, dropped = drafts.add_cases(find(args.slug), _case_files(args), ACTOR, print_notice)
+    kept, dropped = drafts.add_cases(find(args.slug), _case_files(args), ACTOR, print_notice, reading_of(args))
     print(f"Cases kept: {kept:,}. Dropped: {dropped:,}.")
 
 

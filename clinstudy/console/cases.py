@@ -17,7 +17,19 @@ from analysis.tables import valid_text
 from clinstudy.access.decorators import study_view
 from clinstudy.access.previews import key_hidden, preview_texts
 from clinstudy.access.roles import ADMIN
-from clinstudy.console.pages import TABLES, Paragraphs, counted, paged, refusals_in, sent, show, study_page, tick
+from clinstudy.console import column_choices
+from clinstudy.console.pages import (
+    TABLES,
+    Paragraphs,
+    SeveralFiles,
+    counted,
+    paged,
+    refusals_in,
+    sent,
+    show,
+    study_page,
+    tick,
+)
 from clinstudy.core.exclusions import excluded_cases, standing
 from clinstudy.core.states import DRAFT, require
 from clinstudy.models import Case, Member, Response
@@ -28,17 +40,12 @@ from clinstudy.studies.sources import opening_words
 from clinstudy.studies.spec_edits import asks_about
 
 
-class SeveralFiles(forms.FileInput):
-    allow_multiple_selected = True
-
-
 class FilesForm(forms.Form):
     files = forms.Field(  # type: ignore[assignment]
         label="Your files",
         required=False,
         widget=SeveralFiles({"accept": TABLES}),
-        help_text="HealthBench files, or a spreadsheet with the columns case and prompt, and optionally rubric"
-        " and source.",
+        help_text="HealthBench files, or a table with a row for each case. You will be asked which column is which.",
     )
     official = forms.MultipleChoiceField(
         label="Official files to fetch",
@@ -111,6 +118,8 @@ def decide(request: HttpRequest, member: Member) -> None:
 def add(request: HttpRequest, member: Member) -> HttpResponse:
     study = member.study
     require(study, DRAFT)
+    if request.POST.get("action") == "columns":
+        return column_choices.for_cases(request)
     files = FilesForm(*sent(request, "files"))
     typed = TypedForm(*sent(request, "typed"))
     clear = ClearForm(*sent(request, "clear"))
@@ -147,7 +156,8 @@ def _chosen(request: HttpRequest, form: FilesForm) -> list[Any]:
 
 
 def _add_files(request: HttpRequest, member: Member, sources: list[Any]) -> None:
-    kept, dropped = drafts.add_cases(member.study, sources, member.actor, partial(messages.warning, request))
+    warn, reading = partial(messages.warning, request), column_choices.chosen_reading(request)
+    kept, dropped = drafts.add_cases(member.study, sources, member.actor, warn, reading)
     if not kept + dropped:
         raise InputError("The study already has every one of these cases.")
     say = messages.success if kept else messages.warning

@@ -146,13 +146,14 @@ def edit(request: HttpRequest, member: Member, name: str) -> HttpResponse:
     if form.is_valid() and (rows is None or rows.is_valid()):
         with refusals_in(form):
             design_edits.refuse_if_stale(request, shown)
+            renamed = None
             if section.rows and rows is not None:
-                _write_rows(values, section.rows, rows, items)
+                renamed = _write_rows(values, section.rows, rows, items)
             spec = parse_spec(form.write(values), "Not saved")
             check_models(spec, study.spec)
-            at_stake = drafts.finished_but_outdated(study, spec)
+            at_stake = drafts.finished_but_outdated(study, spec, renamed)
             if not at_stake or "discard" in request.POST:
-                design_edits.save(request, member, spec, discard="discard" in request.POST)
+                design_edits.save(request, member, spec, discard="discard" in request.POST, renamed=renamed)
                 return redirect(f"{request.path}?add#add") if "add" in request.POST else redirect("design", study.slug)
     seen = design_edits.seen(request, shown)
     return show(request, member, "edit", section=section, form=form, rows=rows, at_stake=at_stake, seen=seen)
@@ -171,7 +172,7 @@ def _formset(rows: Rows, data: Any, values: dict[str, Any], given: dict[str, Any
     return factory(data, initial=items, form_kwargs=given, prefix="rows")
 
 
-def _write_rows(values: dict[str, Any], rows: Rows, formset: Any, items: list[dict[str, Any]]) -> None:
+def _write_rows(values: dict[str, Any], rows: Rows, formset: Any, items: list[dict[str, Any]]) -> drafts.Renamed:
     """Each row is written over the item that it showed, so a setting for which it has no field stays."""
     written, names = [], {}
     for row, item in zip(formset, chain(items, repeat({})), strict=False):
@@ -180,5 +181,7 @@ def _write_rows(values: dict[str, Any], rows: Rows, formset: Any, items: list[di
             if "name" in item:
                 names[item["name"]] = written[-1]["name"]
     _table(values, rows)[rows.path[-1]] = written
-    if rows.form is ConditionForm:
-        rename_conditions(values, names)
+    if rows.form is not ConditionForm:
+        return None
+    rename_conditions(values, names)
+    return names

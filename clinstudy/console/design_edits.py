@@ -39,11 +39,13 @@ def primary_question(study: Study) -> str | None:
         return study.spec.plan.primary.question
 
 
-def save(request: HttpRequest, member: Member, spec: Spec, *, discard: bool = False) -> None:
+def save(
+    request: HttpRequest, member: Member, spec: Spec, *, discard: bool = False, renamed: drafts.Renamed = None
+) -> None:
     """Also says what else followed from the change."""
     study, before, primary = member.study, member.study.spec, primary_question(member.study)
     check_models(spec, before)
-    drafts.update_spec(study, spec, member.actor, discard=discard)
+    drafts.update_spec(study, spec, member.actor, discard=discard, renamed=renamed)
     messages.success(request, "The design was saved.")
     if spec.cohort != before.cohort and study.cases.exists():
         messages.warning(

@@ -19,7 +19,7 @@ from clinstudy.core.states import DRAFT, WrongState
 from clinstudy.models import Member
 
 PAGE_SIZE = 50
-TABLES = ".csv,.tsv,.txt,.xlsx,.jsonl,.json,.gz"
+TABLES = ".csv,.tsv,.txt,.xlsx,.xls,.ods,.parquet,.jsonl,.json,.eval,.gz"
 
 
 def study_page(view: View) -> View:
@@ -113,6 +113,10 @@ class ModelField(forms.CharField):
             return self.check(super().clean(value))
         except InputError as error:
             raise forms.ValidationError(str(error)) from error
+
+
+class SeveralFiles(forms.FileInput):
+    allow_multiple_selected = True
 
 
 def table_field(label: str, help_text: str, *, required: bool = True) -> forms.FileField:

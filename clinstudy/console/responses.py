@@ -8,7 +8,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from analysis.errors import InputError
-from clinstudy.console.pages import counted, paged, refusals_in, sent, show, study_page, table_field, tick
+from analysis.tables import valid_text
+from clinstudy.console import column_choices
+from clinstudy.console.pages import TABLES, SeveralFiles, counted, paged, refusals_in, sent, show, study_page, tick
 from clinstudy.console.steps import design_problem, generates, untraced
 from clinstudy.core.states import DRAFT, require
 from clinstudy.models import Member
@@ -16,20 +18,29 @@ from clinstudy.queue import dispatch
 from clinstudy.queue.kinds import MODEL
 from clinstudy.responses import generation, hosted
 from clinstudy.responses.importer import import_responses
+from clinstudy.responses.response_files import Layout
 
 
 class UploadForm(forms.Form):
-    file = table_field(
-        "Responses file", "Excel, CSV or JSONL. A response replaces any for the same case and condition."
+    file = forms.Field(
+        label="Responses file",
+        widget=SeveralFiles({"accept": TABLES}),
+        help_text="Excel, CSV, JSON or Parquet, with any headings. If each model has a file, choose them together.",
     )
-    adopt = tick("Take the study's conditions from this file")
+    by_person = tick("A person wrote these responses", "The report's Methods will say so. Raters are not told.")
+    adopt = tick("Take the study's conditions from this file", "Those that are hosted or have responses stay.")
     replace = tick("Replace cases that have the same id and another prompt", "For a file that corrects an earlier one.")
+    start_again = tick(
+        "Start again: first remove all cases and responses", "For after the wrong file. Generated responses go too."
+    )
 
 
 @study_page
 def responses(request: HttpRequest, member: Member) -> HttpResponse:
     study, error = member.study, ""
     require(study, DRAFT)
+    if request.POST.get("action") == "columns":
+        return column_choices.for_responses(request, study)
     if (action := request.POST.get("action")) in ("start", "retry", "cancel"):
         try:
             if action == "cancel":
@@ -43,12 +54,15 @@ def responses(request: HttpRequest, member: Member) -> HttpResponse:
     by_model = generates(study)
     problem = design_problem(study) if by_model and not status.active else ""
     form = UploadForm(*sent(request, "upload"), initial={"adopt": not status.done and not by_model})
+    if not form.is_bound and not study.cases.exists():
+        del form.fields["replace"], form.fields["start_again"]
     if form.is_valid():
         with refusals_in(form):
             given, warn = form.cleaned_data, partial(messages.warning, request)
-            count = import_responses(
-                study, given["file"], member.actor, adopt=given["adopt"], replace=given["replace"], notify=warn
-            )
+            options = {name: given[name] for name in ("adopt", "replace", "start_again")}
+            reading, condition = column_choices.chosen_reading(request), valid_text(request.POST.get("condition", ""))
+            layout = Layout(reading, condition.strip(), given["by_person"])
+            count = import_responses(study, given["file"], member.actor, layout=layout, notify=warn, **options)
             names = ", ".join(study.spec.condition_names)
             messages.success(request, f"{counted(count, 'response')} imported. The conditions are {names}.")
             return redirect("study", study.slug)

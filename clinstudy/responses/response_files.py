@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
-from analysis.canonical import sha256
 from analysis.errors import InputError
 from analysis.manifest import SourceDocument
 from analysis.origins import Origin
@@ -16,7 +15,7 @@ from clinstudy.responses import origin_columns
 from clinstudy.responses.logs import LoggedResponse, is_log, read_logs
 from clinstudy.studies import sources
 from clinstudy.studies.contents import response_text
-from clinstudy.studies.conversations import parse_prompt, spoken
+from clinstudy.studies.conversations import parse_prompt
 from clinstudy.studies.drafts import MAX_KEY, MAX_TEXT
 
 Messages = list[dict[str, str]]
@@ -94,7 +93,7 @@ class _Reader:
         self.keys_by_content: dict[str, set[str]] = {}
         for key, messages, documents in cases:
             self.keys[_folded(key)] = key
-            self.keys_by_content.setdefault(_content(messages, documents), set()).add(key)
+            self.keys_by_content.setdefault(sources.key_from_words(messages, documents), set()).add(key)
         self.drafted = frozenset(self.keys)
 
     def read(self, source: Source, unnamed_condition: str) -> None:
@@ -170,10 +169,9 @@ class _Reader:
         return self.keys.setdefault(_folded(row["case"]), row["case"])
 
     def _key_by_content(self, row: Row) -> str:
-        """A new case's key comes from its words, so that the order of rows and files changes nothing."""
         documents = sources.sources_in(row)
-        content = _content(_prompt(row, {}, has_sources=bool(documents)), documents)
-        key, *others = sorted(self.keys_by_content.setdefault(content, {f"case-{content[:10]}"}))
+        content = sources.key_from_words(_prompt(row, {}, has_sources=bool(documents)), documents)
+        key, *others = sorted(self.keys_by_content.setdefault(content, {content}))
         if others:
             raise row.error("prompt", f"the cases {key!r} and {others[0]!r} both have this prompt. Add their ids.")
         return key
@@ -197,14 +195,10 @@ class _Reader:
         answers = self._room_for(key, condition, row.where("condition"))
         messages = _prompt(row, answers, has_sources=key in file.sources)
         if not answers:
-            self.keys_by_content.setdefault(_content(messages, file.sources.get(key, [])), set()).add(key)
+            self.keys_by_content.setdefault(sources.key_from_words(messages, file.sources.get(key, [])), set()).add(key)
         text = response_text(row[column], row.where(column))
         score = None if self.per_model else row.number("score")
         answers[condition] = Answer(messages, text, score, row.line, origin_columns.origin_in(row))
-
-
-def _content(messages: Messages, documents: list[SourceDocument]) -> str:
-    return sha256(repr((spoken(messages), sources.wording(documents))))
 
 
 def _mark_as_written_by_a_person(file: ResponsesFile) -> None:

@@ -1,7 +1,8 @@
 """Creating a draft, and changing its spec and cases."""
 
 import re
-from collections.abc import Iterable
+import uuid
+from collections.abc import Iterable, Mapping
 from functools import partial
 from itertools import count
 from typing import Any
@@ -12,7 +13,7 @@ from django.db.models import Q, QuerySet
 from analysis.errors import InputError
 from analysis.scores import IMPORTED, LENGTH
 from analysis.spec import Condition, Spec
-from analysis.tables import Notify, id_key, ignore, source_name, valid_text
+from analysis.tables import AS_IT_IS, Notify, Reading, id_key, ignore, source_name, valid_text
 from clinstudy.core import audit, files
 from clinstudy.core.exclusions import MAX_REASON
 from clinstudy.core.states import DRAFT, editing, lock, require
@@ -23,6 +24,7 @@ from clinstudy.studies.sources import UNTITLED, documents, wording
 from clinstudy.studies.spec_edits import with_fitting_instructions
 
 MAX_KEY, MAX_TEXT = 200, 200_000
+Renamed = Mapping[str, str] | None  # conditions' new names, by their old ones
 
 
 def create(slug: str, spec: Spec, owner: Any = None) -> Study:
@@ -88,29 +90,54 @@ def _tracing(spec: Spec) -> dict[str, Any]:
     return {c.name: (spec.model_of(c), spec.centers_of(c), spec.target, spec.model.probes) for c in spec.conditions}
 
 
-def outdated_by(study: Study, spec: Spec) -> QuerySet[Response]:
+def _names_after(study: Study, spec: Spec, renamed: Renamed) -> dict[str, str]:
+    """By its present name, the name in `spec` of each condition that stays."""
+    renamed = renamed or {}
+    for old, new in renamed.items():
+        if old not in study.spec.condition_names or new not in spec.condition_names:
+            raise InputError(f"To rename {old!r} as {new!r}, the study needs the first and the new spec the second.")
+    if len(set(renamed.values())) < len(renamed):
+        raise InputError("Two conditions cannot be given one name.")
+    unchanged = set(study.spec.condition_names).intersection(spec.condition_names).difference(renamed.values())
+    return {name: name for name in unchanged} | dict(renamed)
+
+
+def outdated_by(study: Study, spec: Spec, renamed: Renamed = None) -> QuerySet[Response]:
     """The responses that would no longer be what `spec` describes."""
-    before = {condition.name: recipe(study.spec, condition) for condition in study.spec.conditions}
-    same = [c.name for c in spec.conditions if before.get(c.name) == recipe(spec, c)]
+    names = _names_after(study, spec, renamed)
+    before, after = ({c.name: recipe(each, c) for c in each.conditions} for each in (study.spec, spec))
+    same = [old for old, new in names.items() if before[old] == after[new]]
     responses = Response.objects.filter(case__study=study).exclude(condition__in=same)
-    return responses.exclude(~Q(origin__has_key="endpoint"), imported=True, condition__in=spec.condition_names)
+    return responses.exclude(~Q(origin__has_key="endpoint"), imported=True, condition__in=list(names))
 
 
-def finished_but_outdated(study: Study, spec: Spec) -> int:
-    return outdated_by(study, spec).filter(state=Response.State.DONE).count()
+def finished_but_outdated(study: Study, spec: Spec, renamed: Renamed = None) -> int:
+    return outdated_by(study, spec, renamed).filter(state=Response.State.DONE).count()
 
 
-def update_spec(study: Study, spec: Spec, actor: str, *, discard: bool = False) -> None:
+def _rename_responses(study: Study, names: Mapping[str, str]) -> None:
+    """By way of names that no condition has, so that two conditions can swap theirs."""
+    responses = Response.objects.filter(case__study=study)
+    moves = [(old, uuid.uuid4().hex, new) for old, new in names.items() if old != new]
+    for old, between, _ in moves:
+        responses.filter(condition=old).update(condition=between)
+    for _, between, new in moves:
+        responses.filter(condition=between).update(condition=new)
+
+
+def update_spec(study: Study, spec: Spec, actor: str, *, discard: bool = False, renamed: Renamed = None) -> None:
     """A sealed spec must describe its responses, so outdated ones go: but finished ones only with `discard`."""
     spec = with_fitting_instructions(spec)
     with editing(study):
-        finished = finished_but_outdated(study, spec)
+        finished = finished_but_outdated(study, spec, renamed)
         if finished and not discard:
             raise InputError(f"This change would discard {finished:,} finished responses. Confirm it to go ahead.")
-        outdated_by(study, spec).delete()
+        outdated_by(study, spec, renamed).delete()
+        names = _names_after(study, spec, renamed)
+        _rename_responses(study, names)
         before = study.spec.model_dump()
         after = spec.model_dump()
-        traced = _tracing(study.spec)
+        traced = {names[old]: tracing for old, tracing in _tracing(study.spec).items() if old in names}
         _retrace(study, [name for name, tracing in _tracing(spec).items() if traced.get(name) != tracing])
         study.spec_json = spec.model_dump_json()
         study.save(update_fields=["spec_json"])
@@ -130,7 +157,9 @@ def _retrace(study: Study, conditions: list[str]) -> None:
     traced.update(state=Response.State.DONE, hashes={}, model="", trace_key="", trace_sha256="", error="")
 
 
-def add_cases(study: Study, sources: Iterable[Any], actor: str, notify: Notify = ignore) -> tuple[int, int]:
+def add_cases(
+    study: Study, sources: Iterable[Any], actor: str, notify: Notify = ignore, reading: Reading = AS_IT_IS
+) -> tuple[int, int]:
     """Screens files by the spec's cohort rules, and stores dropped cases with their reason. Returns (kept, dropped)."""
     from clinstudy.studies.cohort import build_cohort
     from clinstudy.studies.healthbench import read_cases
@@ -142,7 +171,7 @@ def add_cases(study: Study, sources: Iterable[Any], actor: str, notify: Notify =
     if room is not None and room < 1:
         raise InputError(f"The cohort already has its limit of {rules.limit:,} cases. Raise the limit to add more.")
     candidates = []
-    for candidate in read_cases(sources, notify=notify):
+    for candidate in read_cases(sources, notify=notify, reading=reading):
         earlier = known.get(id_key(candidate.key))
         if earlier is None:
             candidates.append(candidate)

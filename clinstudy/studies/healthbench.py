@@ -9,8 +9,10 @@ from typing import Any
 from analysis.errors import InputError
 from analysis.manifest import SourceDocument
 from analysis.tables import (
+    AS_IT_IS,
     TEXTS,
     Notify,
+    Reading,
     Row,
     Source,
     Structured,
@@ -31,9 +33,9 @@ from clinstudy.studies.downloads import OFFICIAL, Progress, download
 STRATA = ("consensus", "hard", "professional", "rest")  # in the order in which a cohort takes them
 PAPER_STRATA = STRATA[:3]
 # Each field's column in your own table, in HealthBench and in HealthBench Professional.
-_KEY = ("case", "prompt_id", "id")
-_PROMPT = ("prompt", "conversation")
-_RUBRIC = ("rubric", "rubrics", "rubric_items")
+KEY = ("case", "prompt_id", "id")
+PROMPT = ("prompt", "conversation")
+RUBRIC = ("rubric", "rubrics", "rubric_items")
 _MARKS = ("type", "example_tags")  # where red teaming is marked
 _ATTRIBUTE = "case."
 MAX_ATTRIBUTES, MAX_ATTRIBUTE_LENGTH = 20, 200
@@ -52,12 +54,15 @@ class Candidate:
     own: bool = field(default=False, compare=False)  # from the user's own table, and not from HealthBench
 
 
-def read_cases(sources: Iterable[Source], progress: Progress | None = None, notify: Notify = ignore) -> list[Candidate]:
+def read_cases(
+    sources: Iterable[Source], progress: Progress | None = None, notify: Notify = ignore, reading: Reading = AS_IT_IS
+) -> list[Candidate]:
     """One candidate per case, in an order that the order of files and rows does not change.
 
-    A source is a path, an open binary file or a name in OFFICIAL, which is downloaded.
+    A source is a path, an open binary file or a name in OFFICIAL, which is downloaded. `reading` is about the others.
     """
-    return merge_repeats(case for source in sources for case in _read_file(_located(source, progress), notify))
+    files = ((_located(source, progress), AS_IT_IS if str(source) in OFFICIAL else reading) for source in sources)
+    return merge_repeats(case for file, how in files for case in _read_file(file, notify, how))
 
 
 def merge_repeats(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -94,39 +99,42 @@ def _located(source: Source, progress: Progress | None) -> Source:
     return source
 
 
-def _read_file(source: Source, notify: Notify) -> list[Candidate]:
+def _read_file(source: Source, notify: Notify, reading: Reading) -> list[Candidate]:
     name = source_name(source)
     cases, stated, healthbench, only_consensus_criteria = [], [], False, True
     notices: list[str] = []
     professional = False
     for row in read_table(
         source,
-        [_KEY, _PROMPT],
-        [_RUBRIC, "stratum", "theme", documents.COLUMN, *_MARKS],
+        [PROMPT],
+        [KEY, RUBRIC, "stratum", "theme", documents.COLUMN, *_MARKS],
         prefixes=[documents.PREFIX, _ATTRIBUTE],
         verbatim=["prompt", "rubric"],
         lenient=_MARKS,
         limits=TEXTS,
         notify=notices.append,
+        reading=reading,
     ):
         items = _rubric_items(row["rubric"], row.where("rubric"))
         headings = row.table.headings
-        healthbench = headings["case"] == "promptid"
+        healthbench = headings.get("case") == "promptid"
         professional = headings.get("rubric") == "rubricitems"
         only_consensus_criteria &= bool(items) and all("level:cluster" in str(item.get("tags")) for item in items)
         stratum = name_key(row["stratum"]) or ("professional" if professional else "")
         if stratum and stratum not in STRATA:
             raise row.error("stratum", f"{row['stratum'][:30]!r} is not one of {', '.join(STRATA)}.")
         stated.append(stratum)
+        messages = parse_prompt(row["prompt"], row.where("prompt"))
+        read = [] if healthbench or professional else documents.sources_in(row)
         cases.append(
             Candidate(
-                key=row.filled("case"),
-                messages=parse_prompt(row["prompt"], row.where("prompt")),
+                key=row.filled("case") if "case" in headings else documents.key_from_words(messages, read),
+                messages=messages,
                 rubric=list(_criteria(items, row.where("rubric"))),
                 red_teaming="redteam" in name_key(row["type"] + row["example_tags"]),
                 attributes=_attributes(row),
                 source=row.where(),
-                sources=[] if healthbench or professional else documents.sources_in(row),
+                sources=read,
                 own=not (healthbench or professional),
             )
         )

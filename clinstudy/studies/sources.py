@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from analysis.canonical import sha256
 from analysis.errors import InputError
 from analysis.manifest import SourceDocument
 from analysis.tables import Row, Table, valid_text
-from clinstudy.studies.conversations import Message
+from clinstudy.studies.conversations import Message, spoken
 
 COLUMN, PREFIX = "source", "source."
 UNTITLED = "Source"
@@ -45,6 +46,11 @@ def shown_notice(table: Table) -> list[str]:
 def wording(sources: Sequence[SourceDocument]) -> tuple[tuple[str, ...], ...]:
     """Equal for sources that differ only in spacing, titles and order."""
     return tuple(sorted(tuple(each["text"].split()) for each in sources))
+
+
+def key_from_words(messages: list[Message], sources: Sequence[SourceDocument]) -> str:
+    """For a case without an id. It is the same in every file, whatever the order of the rows."""
+    return f"case-{sha256(repr((spoken(messages), wording(sources))))[:10]}"
 
 
 def with_sources(messages: list[Message], sources: Sequence[SourceDocument]) -> list[Message]:
