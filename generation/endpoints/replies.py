@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from analysis.canonical import sha256
 from analysis.origins import Origin
-from analysis.tables import valid_text
+from analysis.tables import cell_text, valid_text
 
 FILTERED, REFUSED, CUT_OFF = "content_filter", "refusal", "length"  # finish reasons
 _TAG = "think|thinking|thought|reasoning"
@@ -81,4 +81,5 @@ def _label(value: object) -> str:
 
 
 def _count(value: object) -> int | None:
-    return value if type(value) is int and 0 <= value < 10**9 else None
+    digits = cell_text(value)
+    return int(digits) if re.fullmatch(r"[0-9]{1,9}", digits) else None

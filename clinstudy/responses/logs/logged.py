@@ -1,6 +1,8 @@
 """A response from a log, and what the readers of logs share."""
 
+import json
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -41,7 +43,12 @@ class LoggedResponse:
 
 
 def settings_in(request: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: request[name] for name in SETTINGS if _is_setting(request.get(name))}
+    return {name: _unquoted(request[name]) for name in SETTINGS if _is_setting(request.get(name))}
+
+
+def _unquoted(value: Any) -> Any:
+    is_number = isinstance(value, str) and re.fullmatch(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?", value)
+    return json.loads(value) if is_number else value
 
 
 def _is_setting(value: object) -> bool:

@@ -105,7 +105,7 @@ def _why_failed(record: Record) -> str:
     body = response.get("body") or {}
     if error := record.get("error") or body.get("error"):
         return str(error.get("message") or error.get("code") or error) if isinstance(error, dict) else str(error)
-    if (status := str(response.get("status_code", 200))) != "200":
+    if (status := cell_text(response.get("status_code", 200))) != "200":
         return f"status {status}"
     calls_a_tool = (body["choices"][0].get("message") or {}).get("tool_calls")
     return "the model called a tool" if calls_a_tool else ""

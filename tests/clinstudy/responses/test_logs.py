@@ -15,6 +15,7 @@ from clinstudy.responses import importer
 from clinstudy.responses.response_files import Layout, read_responses
 from clinstudy.studies import drafts
 from tests.clinstudy import factories as make
+from tests.clinstudy.api.callers import as_user
 from tests.stand_in import completion
 
 LOGS = Path(__file__).parent / "logs"
@@ -60,6 +61,17 @@ def test_inspects_two_formats_become_two_conditions():
         }
     assert len(notices) == 2
     assert all("sample '3' (BadRequestError" in notice for notice in notices)
+
+
+@pytest.mark.django_db
+def test_the_api_takes_a_log_and_a_batch_together():
+    make.draft(owner=(admin := make.user()))
+    api = as_user(admin)
+    log = make.upload("small.eval", (LOGS / "small.eval").read_bytes())
+    batch = make.jsonl([request("b", prompt="¿Puedo tomar ibuprofeno?", temperature="0.5"), result("b")])
+    assert api("POST", "studies/knee/responses/", file=[log, batch], start_again=True)["count"] == 3
+    origins = {row["condition"]: row["origin"] for row in api.rows("studies/knee/responses/", {"case": "b"})}
+    assert (origins["small"]["model"], origins["gpt-2027"]["settings"]) == ("small-2027-01-01", {"temperature": 0.5})
 
 
 def test_inspects_later_epochs_and_reworded_prompts_are_named():
