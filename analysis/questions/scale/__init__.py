@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from analysis.questions.results import TypeResults
 
 MAX_POINTS = 11
+LETTERS_ACROSS_A_PHONE = 36
 
 
 @register
@@ -53,9 +54,10 @@ class Scale(Question):
     @property
     def _layout(self) -> str:
         """Short labels fit across a phone, under their numbers. A few anchors fit under a line of bare numbers."""
-        words = [word for label in self.labels for word in label.split()]
+        # A label wraps between its words, so its button is at least as wide as the longest of them.
+        widths = [max(map(len, label.split()), default=1) for label in self.labels]
         longest = max(map(len, self.labels))
-        if len(self.labels) <= 5 and longest <= 26 and all(len(word) <= 10 for word in words):
+        if len(self.labels) <= 5 and longest <= 26 and max(widths) <= 10 and sum(widths) <= LETTERS_ACROSS_A_PHONE:
             return "across"
         return "numbers" if not any(self.labels[1:-1]) and longest <= 60 else "stacked"
 

@@ -22,6 +22,7 @@ from tests.clinstudy.rating.forms import (
     keys,
     on_screen,
     open_form,
+    question,
 )
 from tests.clinstudy.rating.test_browser import accessible
 
@@ -194,3 +195,22 @@ def test_a_cold_page_of_twelve_questions_is_small(page):
     page.on("request", lambda request: requests.append(request))
     page.reload(wait_until="networkidle")
     assert sum(len(gzip.compress(request.response().body())) for request in requests) < 50_000
+
+
+def test_a_scale_with_long_words_stays_on_a_phones_screen(page):
+    labels = ["Not empathetic", "Slightly", "Moderately", "Empathetic", "Very empathetic"]
+    open_form(page, [ACCURACY, question("empathy", "scale", "How empathetic is it?", labels=labels)])
+    for width in (390, 320):
+        scripted(page).set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+    expect(asked(page, "empathy:A").locator(".choices.stacked")).to_be_visible()
+    expect(asked(page, "accuracy:A").locator(".choices.across")).to_be_visible()
+
+
+def test_an_answered_question_offers_one_way_to_clear_it(page):
+    open_form(page, [ACCURACY, TRUST])
+    keys(scripted(page), "4")
+    saved(page)
+    page.reload()
+    expect(asked(scripted(page), "accuracy:A").get_by_role("button", name="Clear")).to_be_visible()
+    expect(asked(page, "accuracy:A").get_by_text("No answer")).to_be_hidden()
