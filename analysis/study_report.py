@@ -32,8 +32,7 @@ def study_document(results: Row) -> Document:
     method: list[Block] = [*methods(results), *not_reported(results)]
     sections = [
         Section("tests", "Planned tests", planned.planned_tests(results, maker)),
-        *by_question,
-        *(Section(*heading, blocks) for heading, blocks in by_type.items()),
+        *_primary_first([*by_question, *(Section(*heading, blocks) for heading, blocks in by_type.items())], results),
         Section(*CONDUCT, conduct),
         Section("flow", "Cases and raters", flow if exclusions else [*flow, "Nothing was excluded."]),
         Section("exclusions", "Exclusions", exclusions),
@@ -52,6 +51,19 @@ def study_document(results: Row) -> Document:
         opening=[*planned.further_findings(results), *([Note(terms)] if terms else []), *forest(results)],
         files=files,
     )
+
+
+def _primary_first(sections: list[Section], results: Row) -> list[Section]:
+    """The sections about pairs come first, unless the primary question is a rating: then its own section does."""
+    primary = results["question"]
+    if primary not in {row["question"] for row in results["rated_questions"]}:
+        return sections
+
+    def reports_primary(section: Section) -> bool:
+        tables = [block for block in section.blocks if isinstance(block, Table) and block.key != "rated_questions"]
+        return any(row.get("question") == primary for table in tables for row in table.rows)
+
+    return sorted(sections, key=reports_primary, reverse=True)
 
 
 def _blocks_by_type(results: Row, maker: Maker) -> dict[Heading, list[Block]]:

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from analysis.exports import export_file, export_names, report_fragment
 from analysis.judgments import from_rows, read_judgments
+from analysis.questions.from_table import read_ratings
 from analysis.report.document import Findings
 from analysis.report.labels import short_names
 from analysis.results import analyze
@@ -156,3 +157,13 @@ def test_a_study_with_lengths_and_no_scores_has_no_section_on_prediction():
     sections = {section.title: section for section in study_document(analyze(from_rows(rows))).sections}
     assert "Prediction" not in sections
     assert sections["Length"].blocks[0].startswith("Did raters favour longer responses?")
+
+
+@pytest.mark.parametrize(("primary", "first"), [("quality", "ratings"), ("overall", "preferences")])
+def test_the_primary_questions_section_comes_first(tmp_path, primary, first):
+    lines = [f"{case},x,{condition},quality,{1 + case % 5}" for case in range(24) for condition in "abz"]
+    (tmp_path / "ratings.csv").write_text("\n".join(["case,rater,condition,question,value", *lines]))
+    ratings, asked = read_ratings(tmp_path / "ratings.csv")
+    results = analyze(from_rows(one_winner()), plan={"primary": {"question": primary}}, ratings=ratings, asked=asked)
+    keys = [section.key for section in study_document(results).sections]
+    assert keys[:2] == ["tests", first] and {"ratings", "preferences"} <= set(keys)
