@@ -24,10 +24,11 @@ def asks_about(spec: Spec, target: str) -> bool:
 
 
 def with_fitting_instructions(spec: Spec) -> Spec:
-    """Until someone writes their own, the instructions speak of pairs only if pairs are asked about."""
+    """Until someone writes their own, the instructions speak of pairs only if responses are rated in no other way."""
     if spec.instructions not in USUAL_INSTRUCTIONS:
         return spec
-    return spec.model_copy(update={"instructions": INSTRUCTIONS if asks_about(spec, "pair") else RATING_INSTRUCTIONS})
+    only_pairs = asks_about(spec, "pair") and not (asks_about(spec, "response") or asks_about(spec, "criterion"))
+    return spec.model_copy(update={"instructions": INSTRUCTIONS if only_pairs else RATING_INSTRUCTIONS})
 
 
 def rename_conditions(values: Settings, names: Mapping[str, str]) -> None:

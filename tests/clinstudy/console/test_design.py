@@ -100,6 +100,7 @@ def test_questions_are_added_branched_moved_renamed_and_removed(client, admin):
     client.post(LIST, {"action": "up", "key": "quality"})
     client.post(LIST, {"action": "remove", "key": "overall"})
     assert spec_now().question_keys == ["quality", "overall", "why"]
+    assert "two at a time" not in spec_now().instructions
     client.post(LIST, {"action": "remove", "key": "overall", "sure": "on"})
     assert spec_now().question_keys == ["quality", "why"]
     assert "two at a time" not in words(client.get(DESIGN))
