@@ -35,7 +35,7 @@ class CohortForm(SpecForm):
     cohort__chapter = one_of(
         "Chapter",
         [("", "Any topic"), *CHAPTER_CHOICES],
-        "Screening drops cases on other topics. It also sets the default roles and the concept to score.",
+        "Screening drops cases on other topics. The chapter also sets the default roles and the concept to score.",
     )
     cohort__screen_own = tick("Screen my own cases too: drop other topics, other languages and red-teaming")
     cohort__strata = forms.MultipleChoiceField(

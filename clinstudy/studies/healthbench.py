@@ -135,7 +135,8 @@ def _read_file(source: Source, notify: Notify, reading: Reading) -> list[Candida
                 attributes=_attributes(row),
                 source=row.where(),
                 sources=read,
-                own=not (healthbench or professional),
+                # A table of your own may also call its ids prompt_id.
+                own=not (professional or (healthbench and headings.get("rubric") == "rubrics")),
             )
         )
     if not cases:

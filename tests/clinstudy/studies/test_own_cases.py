@@ -19,8 +19,10 @@ SPANISH = "Me duele mucho la rodilla desde hace tres semanas, ¿qué puedo tomar
 @pytest.mark.parametrize(("screen_own", "kept"), [(False, {"1", "es", "knee"}), (True, {"knee"})])
 def test_a_study_screens_own_cases_only_if_its_spec_asks(screen_own, kept):
     study = drafts.create("knee", parse_spec({"cohort": {"chapter": "musculoskeletal", "screen_own": screen_own}}))
-    own = make.jsonl([{"case": "es", "prompt": SPANISH}, {"case": "knee", "prompt": "My knee hurts."}], "own.jsonl")
-    official = make.jsonl([{"prompt_id": "official", "prompt": f"Hola. {SPANISH}"}], "official.jsonl")
+    own = make.jsonl(
+        [{"prompt_id": "es", "prompt": SPANISH}, {"prompt_id": "knee", "prompt": "My knee hurts."}], "own.jsonl"
+    )
+    official = make.jsonl([{"prompt_id": "official", "prompt": f"Hola. {SPANISH}", "rubrics": []}], "official.jsonl")
     drafts.add_cases(study, [ENGLISH, own, official], make.ACTOR)
     assert set(study.cases.filter(dropped="").values_list("key", flat=True)) == kept
     assert study.cases.get(key="official").dropped == "Not in English (it reads as 'es')."
