@@ -22,7 +22,9 @@ class ConditionForm(SpecForm):
         help_text="One system sentence. Empty means none, or the chapter's default where one is shown.",
     )
     hosted__endpoint = one_of("Hosted at", help_text="Case texts go to this service, once you have agreed to that.")
-    hosted__model = line("Hosted model", "Its name at that service.", of=(Hosted, "model"))
+    hosted__model = line(
+        "Hosted model", "Its exact name at that service. Leave it empty if it is not hosted.", of=(Hosted, "model")
+    )
     model = line("Local model", "A Hugging Face id. Empty means the study's. It only traces a hosted model's replies.")
     guess_label = line(
         "Description for the closing question",
@@ -63,10 +65,13 @@ class ConditionForm(SpecForm):
             self.advanced = tuple(name for name in self.advanced if name in self.fields)
         if not any(self.spec.model_of(condition) for condition in self.spec.conditions):
             self.advanced = tuple(name for name in self.fields if name not in ("name", *HOSTED))
-            self.advanced_title = "Model, role and other settings"
+            self.advanced_title = "Role (the system prompt), local model and other settings"
 
     def choices(self) -> dict[str, Choices]:
-        endpoints = [("", "Not hosted"), *((name, name) for name in endpoint_names())]
+        endpoints = [
+            ("", "Nowhere: its responses are uploaded, or come from a local model"),
+            *((name, name) for name in endpoint_names()),
+        ]
         return {"centers": self.offers.center_choices("The study's"), "hosted__endpoint": endpoints}
 
     def write(self, values: dict[str, Any]) -> dict[str, Any]:

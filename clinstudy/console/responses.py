@@ -31,7 +31,7 @@ class UploadForm(forms.Form):
     adopt = tick("Take the study's conditions from this file", "Those that are hosted or have responses stay.")
     replace = tick("Replace cases that have the same id and another prompt", "For a file that corrects an earlier one.")
     start_again = tick(
-        "Start again: first remove all cases and responses", "For after the wrong file. Generated responses go too."
+        "Start again: first remove all cases and responses", "If you uploaded the wrong file. Generated ones go too."
     )
 
 

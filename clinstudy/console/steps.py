@@ -7,7 +7,7 @@ from clinstudy.console.pages import counted
 from clinstudy.core.states import DRAFT, UNSEALED
 from clinstudy.lifecycle.seal import provisional_plan
 from clinstudy.lifecycle.unseal import standing_request
-from clinstudy.models import Study
+from clinstudy.models import Response, Study
 from clinstudy.raters.oversight import progress
 from clinstudy.responses import generation
 from clinstudy.studies.question_needs import rubric_problem
@@ -73,9 +73,16 @@ def _preparing(study: Study) -> list[Step]:
     note = f"{counted(cases, 'case')} kept." if cases else "Upload them, type them, or fetch HealthBench."
     failed = f" {status.failed:,} failed." if status.failed else ""
     button = "Watch the generation" if status.active else "Go to generation"
+    adding = Step("Add cases", cases > 0, note, "Add cases", "cases")
+    if uploaded := [each.name for each in study.spec.conditions if not each.hosted and not study.spec.model_of(each)]:
+        there = generation.responses_of(study).filter(condition__in=uploaded, state=Response.State.DONE).count()
+        note = f"No model is named for {', '.join(uploaded)}. The file of those responses also gives the cases."
+        adding = Step(
+            "Upload the responses", 0 < there == cases * len(uploaded), note, "Upload responses", "generation"
+        )
     return [
         design,
-        Step("Add cases", cases > 0, note, "Add cases", "cases"),
+        adding,
         *_rubrics(study, cases),
         Step("Generate the responses", complete, ready + failed if cases else "", button, "generation"),
         seal,

@@ -98,7 +98,8 @@ def _import(study: Study, file: ResponsesFile, actor: str, *, adopt: bool, repla
         raise InputError(
             f"{file.name} has the condition {unknown[0]!r}, but the study's conditions are"
             f" {', '.join(spec.condition_names)}. To take the file's, tick the box for that,"
-            " or give the command --adopt."
+            " or give the command --adopt. If an earlier file was the wrong one, tick the box that starts again, or"
+            " give --start-again."
         )
     _settle_sources(study, file, replace)
     rows = _rows(file, _conversations_kept(study, file))

@@ -90,9 +90,11 @@ class _Reader:
         self.file, self.layout, self.per_model = file, layout, layout.per_model
         self.conditions = {_folded(name): name for name in conditions}
         self.keys: dict[str, str] = {}
+        self.stored: set[str] = set()
         self.keys_by_content: dict[str, set[str]] = {}
         for key, messages, documents in cases:
             self.keys[_folded(key)] = key
+            self.stored.add(key)
             self.keys_by_content.setdefault(sources.key_from_words(messages, documents), set()).add(key)
         self.drafted = frozenset(self.keys)
 
@@ -193,8 +195,10 @@ class _Reader:
         if max(len(row[column]), len(row["prompt"])) > MAX_TEXT:
             raise row.error(column, f"a prompt or response may have at most {MAX_TEXT:,} characters")
         answers = self._room_for(key, condition, row.where("condition"))
-        messages = _prompt(row, answers, has_sources=key in file.sources)
-        if not answers:
+        known = not answers and "prompt" not in row.table.found and key in self.stored
+        # A case of the study keeps its prompt, so a later file need only have its id.
+        messages = [] if known else _prompt(row, answers, has_sources=key in file.sources)
+        if not answers and not known:
             self.keys_by_content.setdefault(sources.key_from_words(messages, file.sources.get(key, [])), set()).add(key)
         text = response_text(row[column], row.where(column))
         score = None if self.per_model else row.number("score")

@@ -2,6 +2,9 @@ import gzip
 import json
 import os
 import re
+import sqlite3
+from collections import Counter
+from contextlib import closing
 
 from openpyxl import Workbook
 
@@ -53,7 +56,8 @@ def test_physicians_against_two_hosted_models_with_no_torch(installation, page, 
             page.get_by_role("button", name="Save", exact=True).click()
             page.get_by_text("The design was saved").wait_for()
 
-            page.goto(f"{study}responses/")
+            press(page, "Overview")
+            press(page, "Upload responses")
             page.get_by_label("Responses file").set_input_files(questions)
             assert (chosen(page, "Prompt"), chosen(page, "Response")) == ("Question", "Free_form_answer")
             assert page.get_by_label("the name of that condition").input_value() == "physician"
@@ -61,7 +65,7 @@ def test_physicians_against_two_hosted_models_with_no_torch(installation, page, 
             press(page, "Import the responses")
             page.get_by_text(f"{len(rows)} responses imported").wait_for()
 
-            page.goto(f"{study}responses/")
+            press(page, "Go to generation")
             page.get_by_text("sends the case texts to another service").wait_for()
             assert not provider.asked
             press(page, f"Send and generate {2 * len(rows)} responses")
@@ -69,10 +73,14 @@ def test_physicians_against_two_hosted_models_with_no_torch(installation, page, 
             assert len(provider.asked) == 2 * len(rows)
             page.get_by_label("I understand").check()
             press(page, "Seal the study")
-            with page.expect_download() as started:
-                page.get_by_role("link", name="Download the pre-registration").first.click()
-            registration = started.value.path().read_text()
-    assert "physician" in registration
+            page.get_by_role("link", name="Download the receipt").first.wait_for()
+    with closing(sqlite3.connect(next(installation.home.glob("*.sqlite3")))) as database:
+        stored = database.execute("SELECT condition, text, origin FROM clinstudy_response").fetchall()
+    written = {text for _, text, origin in stored if json.loads(origin) == {"author": "person"}}
+    assert written == {row["Free_form_answer"] for row in rows}
+    versions = Counter((condition, json.loads(origin).get("model")) for condition, _, origin in stored)
+    expected = [("physician", None), ("small", "small-x-2027-01-01"), ("large", "large-xx-2027-01-01")]
+    assert versions == dict.fromkeys(expected, len(rows))
 
 
 def test_a_refusal_keeps_the_file_and_the_answers(installation, page, tmp_path):
