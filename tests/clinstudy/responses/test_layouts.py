@@ -118,9 +118,16 @@ def test_nested_fields_and_an_origin_through_the_api(db):
 def test_cases_without_ids_meet_their_responses_through_the_api(db):
     api = as_user(owner := make.user())
     drafts.create("knee", make.draft("other").spec, owner)
-    for address, column in (("cases/upload/", []), ("responses/", ["response=Answer"])):
-        with (FAULTS / "wrong_header.csv").open("rb") as file:
-            api("POST", f"studies/knee/{address}", file=file, column=["prompt=Question", *column], condition="plain")
+    with (FAULTS / "wrong_header.csv").open("rb") as file:
+        api("POST", "studies/knee/cases/upload/", file=file, column="prompt=Question")
+        file.seek(0)
+        api(
+            "POST",
+            "studies/knee/responses/",
+            file=file,
+            column=["prompt=Question", "response=Answer"],
+            condition="plain",
+        )
     assert Study.objects.get(slug="knee").cases.get().responses.get().condition == "plain"
 
 
