@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 
 from analysis.errors import InputError
-from analysis.tables.files import MAX_CELL
+from analysis.tables.files import MAX_CELL, TEXTS, too_many_rows
 from analysis.tables.header import HEADER_ROWS, Grid, Wanted
 from analysis.tables.text import Text
 
@@ -43,11 +43,20 @@ def _rows(text: Text, number: int, header: str, delimiter: str, notices: list[st
     def body() -> Iterator[str]:
         return islice(text.lines(), number, None)
 
-    if delimiter == "\t" and '"' not in header and _is_unquoted(body, header.count("\t") + 1):
+    is_unquoted = delimiter == "\t" and '"' not in header and _is_unquoted(body, header.count("\t") + 1)
+    if is_unquoted:
         notices.append(f'{text.name} does not put its cells in quotes, so every quote (") in it was kept as text.')
-        yield from enumerate(map(_between_tabs, body()), number + 1)
-    else:
-        yield from _quoted_rows(body(), text.name, number, delimiter, padded=f"{delimiter} " in header)
+
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        if is_unquoted:
+            return enumerate(map(_between_tabs, body()), number + 1)
+        return _quoted_rows(body(), text.name, number, delimiter, padded=f"{delimiter} " in header)
+
+    # Cases and responses are slow to take in, so too many are refused before the first. Lines are quicker to count.
+    room = max(0, text.limits.rows - number)
+    if text.limits.rows <= TEXTS.rows and any(islice(body(), room, None)) and any(islice(rows(), room, None)):
+        raise too_many_rows(text.name, text.limits)
+    yield from rows()
 
 
 def _between_tabs(line: str) -> list[str]:

@@ -107,6 +107,13 @@ def test_refusals_name_the_cause(cause):
         read(REFUSED[cause], limits=Limits(100_000, 100))
 
 
+def test_too_many_rows_are_refused_before_the_first_and_lines_are_not_rows():
+    content = "a\n" + '"two\nlines"\n' * 9
+    assert len(cells(content, ["a"], limits=Limits(rows=10))) == 9
+    with pytest.raises(InputError, match="limit of 9 rows"):
+        next(read_table(upload(content), ["a"], limits=Limits(rows=9)))
+
+
 def test_parquets_own_types():
     content = parquet(
         case=[1.0],
