@@ -44,7 +44,17 @@ def sentence(row: Result, alpha: float) -> str:
         text = f"{_non_inferiority(worded) if row['margin'] else _comparison(worded)}: {_lead(worded)}"
     if _lost_to_correction(row, alpha):
         text = f"allowing for the number of tests, {text}"
+    if _too_few_cases(row, alpha):
+        text += f". With only {counted(row['cases'], 'case')}, even a unanimous result could not have been clear"
     return f"{text[0].upper()}{text[1:]}."
+
+
+def _too_few_cases(row: Result, alpha: float) -> bool:
+    """Flipping the signs of K cases gives no p below 2 / 2^K."""
+    if row["p"] is None or row["significant"]:
+        return False
+    corrected_for = row["family_size"] if "p_holm" not in row else 1
+    return row["cases"] < math.log2(2 * corrected_for / alpha)
 
 
 def as_worded(row: Result) -> Result:

@@ -7,6 +7,7 @@ from typing import Any
 from django.http import FileResponse, Http404
 
 from analysis.bundle.passages_table import PASSAGES
+from analysis.exports import RATINGS
 from clinstudy.access.roles import require_admin
 from clinstudy.api.routes import DOCUMENT, FILE, MEMBER, STUDY, Call, Routes
 from clinstudy.api.shapes import JobStatus, flag, shape, texts
@@ -37,7 +38,7 @@ def get_results(call: Call) -> dict[str, Any]:
 @route("GET", STUDY + "files/", MEMBER, gives=shape("Files", files=texts()))
 def list_files(call: Call) -> dict[str, list[str]]:
     """The names of the tables, figures, report and bundle"""
-    return {"files": [*report(call.study).file_names, PASSAGES, BUNDLE]}
+    return {"files": [*report(call.study).file_names, RATINGS, PASSAGES, BUNDLE]}
 
 
 @route("GET", STUDY + "files/<path:name>", MEMBER, takes=Naming, gives=FILE)

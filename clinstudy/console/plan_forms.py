@@ -103,6 +103,8 @@ class TestForm(SpecForm):
         self.fields = {self.path + name: field for name, field in shown.items()} | self.fields
         pairs = alphabetical({comparison_name(one, other) for one in names for other in names if one != other})
         scores = [DOMINANCE, IMPORTED, *(PROBE_PREFIX + name for name in spec.probe_signs), LENGTH, LOGPROB]
+        if not any(spec.model_of(condition) for condition in spec.conditions):
+            scores = [IMPORTED, LENGTH]  # The others are read from inside a local model.
         answers = dict.fromkeys(answer for each in questions for answer in each.answers)
         offered = {
             "question": [("", "The first"), *((each.name, question_words(each.name)) for each in questions)],

@@ -24,7 +24,6 @@ from analysis.manifest import (
 from analysis.method import current_method
 from analysis.plan import Plan
 from analysis.scores import DOMINANCE, IMPORTED, LENGTH, LOGPROB, PROBE_PREFIX
-from analysis.spec import ShownCase, items
 from analysis.spec.pairs import sealed_pairs
 from analysis.spec.planning import plan_of
 from clinstudy.core import audit
@@ -47,10 +46,6 @@ def obstacles(study: Study) -> list[str]:
         found.append("The study has no cases. Add cases or import responses.")
     elif count <= spec.rating.practice_cases:
         found.append("Every case would be a practice case. Add cases, or ask for fewer practice cases.")
-    if not items(spec, ShownCase(spec.condition_names)).required and (bare := kept.filter(rubric=[]).first()):
-        found.append(
-            f"Raters are to grade rubrics, but case {bare.key!r} has none. Add its rubric, or drop cases without one."
-        )
     done = Response.objects.filter(case__in=kept, state=Response.State.DONE)
     if missing := count * len(spec.conditions) - done.count():
         whole = done.values("case").annotate(n=Count("id")).filter(n=len(spec.conditions)).values("case")

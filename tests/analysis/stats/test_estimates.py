@@ -99,3 +99,10 @@ def test_a_share_whose_lower_limit_is_zero_reports_exactly_zero():
         weights = random.integers(3, 12, 7)
         low, _ = interval(CaseSums(random.binomial(weights, 0.15), weights, is_share=True), 0.5)
         assert low == 0 or low > 1e-6
+
+
+@pytest.mark.parametrize(("cases", "hopeless"), [(6, True), (7, False)])
+def test_a_study_too_small_for_its_tests_says_so(cases, hopeless):
+    rows = [judged(case, "left", left=left, right=right) for case in range(cases) for left, right in ("ab", "ac", "bc")]
+    primary = analyze(from_rows(rows))["primary"]
+    assert ("even a unanimous result" in primary["sentence"]) == hopeless != primary["significant"]

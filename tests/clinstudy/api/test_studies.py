@@ -17,7 +17,14 @@ from tests.timestamp_authority import Authority, serving
 
 
 def test_a_draft_from_its_spec_to_generation(api):
-    assert [preset["key"] for preset in api.rows("presets/")] == ["paper", "models", "own"]
+    assert [preset["key"] for preset in api.rows("presets/")] == [
+        "paper",
+        "models",
+        "own",
+        "scales",
+        "rubrics",
+        "summaries",
+    ]
     assert len(api.rows("chapters/")) == 17
     api("POST", "studies/", {"slug": "knee", "preset": "paper", "title": "Knees"}, status=201)
     spec = api("PATCH", KNEE + "spec/", {"spec": {"rating": {"repeats": 2}}})["spec"]

@@ -210,5 +210,5 @@ def test_a_preview_shows_every_question_once():
 
 
 def test_a_case_that_would_ask_nothing_cannot_be_sealed():
-    with pytest.raises(InputError, match="grade rubrics, but case 'case-0' has none"):
+    with pytest.raises(InputError, match="Rubrics are missing .* case 'case-0'"):
         rater_of([GRADING], rubric=[])

@@ -190,7 +190,9 @@ def test_one_response_stays_in_view_beside_a_long_rubric():
 
 
 def test_spans_are_left_to_the_browser():
-    book = FormBook.of(rater_of([ACCURACY, {"key": "errors", "type": "span", "text": "Mark the errors."}]))
+    book = FormBook.of(
+        rater_of([ACCURACY, {"key": "errors", "type": "span", "text": "Mark the errors.", "omissions": False}])
+    )
     assert [question for _, question, _ in book.blanks() if "Mark" in question] == []
     assert "Mark the errors.\nAnswer this in the browser" in book.text()
 
