@@ -51,7 +51,7 @@ def sentence(row: Result, alpha: float) -> str:
 
 def _too_few_cases(row: Result, alpha: float) -> bool:
     """Flipping the signs of K cases gives no p below 2 / 2^K."""
-    if row["p"] is None or row["significant"]:
+    if row["p"] is None or row["significant"] or row["condition"] is not None:  # One alone may take Wilson's test.
         return False
     corrected_for = row["family_size"] if "p_holm" not in row else 1
     return row["cases"] < math.log2(2 * corrected_for / alpha)
