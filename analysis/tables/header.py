@@ -13,6 +13,7 @@ from analysis.errors import InputError
 from analysis.tables.cells import name_key, shown
 from analysis.tables.reading import AS_IT_IS, Reading
 
+NO_SUCH_COLUMN = "\0"  # no file has it, so asking for it finds out which headings there are
 HEADER_ROWS = 50  # how far down a header is looked for
 # A column's name, or the names it may go by in a file, best first. Rows use the first.
 Column = str | tuple[str, ...]
@@ -152,8 +153,8 @@ class Wanted:
         rows = [[cell.strip() for cell in row if cell.strip()] for row in tried]
         best = min(filter(None, rows), key=lambda row: (len(self.missing(row)), len(row) == 1), default=None)
         if best is None:
-            needed = ", ".join(column for column in self.required or self.optional if column.isprintable())
-            return InputError(f"{name} is empty. It needs the columns {needed}.")
+            needed = f" It needs the columns {', '.join(self.required or self.optional)}."
+            return InputError(f"{name} is empty.{'' if NO_SUCH_COLUMN in self.required else needed}")
         missing = self.missing(best) or self.optional
         lacking = ", ".join(repr(self._chosen.get(column) or column) for column in missing)
         found = ", ".join(re.sub(r"\s+", " ", cell)[:30] for cell in best[:12]) + (", ..." if best[12:] else "")

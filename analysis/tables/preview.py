@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 from analysis.tables.cells import Structured, cell_text, name_key
 from analysis.tables.files import TEXTS, Source
-from analysis.tables.header import MissingColumns
+from analysis.tables.header import NO_SUCH_COLUMN, MissingColumns
 from analysis.tables.reading import Reading
 from analysis.tables.table import open_table
 
 FIRST_ROWS = 3
 MOST_HEADINGS = 200
 _LIST_ITEMS = 3  # how many of a list's items are offered as nested fields
-_NO_SUCH_COLUMN = "\0"
 
 
 class Preview(NamedTuple):
@@ -30,7 +29,7 @@ def preview(source: Source, likely: Iterable[str], reading: Reading) -> Preview:
     headings: list[str] = []
     try:
         # Whatever the format, the refusal of a column that no file has says which headings there are.
-        with open_table(source, [_NO_SUCH_COLUMN, *likely], limits=TEXTS, reading=reading):
+        with open_table(source, [NO_SUCH_COLUMN, *likely], limits=TEXTS, reading=reading):
             pass
     except MissingColumns as refusal:
         headings = list({name_key(each): each for each in refusal.headings[:MOST_HEADINGS]}.values())

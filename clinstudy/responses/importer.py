@@ -74,8 +74,8 @@ def import_responses(
     `start_again` first removes every case and response, and adopts.
     """
     require(study, DRAFT)
-    known = study.cases.none() if start_again else study.cases.values_list("key", "messages", "sources")
-    file = read_responses(source, study.spec.condition_names, known.iterator(), layout)
+    known = [] if start_again else list(study.cases.values_list("key", "messages", "sources"))
+    file = read_responses(source, study.spec.condition_names, known, layout)
     if start_again:
         with transaction.atomic():
             drafts.remove_cases(study, actor)

@@ -22,6 +22,8 @@ MAX_LENGTH = 1_000
 
 def origin_in(row: Row) -> Origin:
     origin: Origin = {}
+    if row.table.found.isdisjoint(LABELS):
+        return origin
     for column in LABELS:
         if len(row[column]) > MAX_LENGTH:
             raise row.error(column, f"this may have at most {MAX_LENGTH:,} characters.")

@@ -89,17 +89,14 @@ class _Reader:
     def __init__(self, file: ResponsesFile, conditions: list[str], cases: Iterable[KnownCase], layout: Layout) -> None:
         self.file, self.layout, self.per_model = file, layout, layout.per_model
         self.conditions = {_folded(name): name for name in conditions}
-        self.keys: dict[str, str] = {}
-        self.stored: set[str] = set()
+        self.known = list(cases)
+        self.keys = {_folded(key): key for key, _, _ in self.known}
         self.keys_by_content: dict[str, set[str]] = {}
-        for key, messages, documents in cases:
-            self.keys[_folded(key)] = key
-            self.stored.add(key)
-            self.keys_by_content.setdefault(sources.key_from_words(messages, documents), set()).add(key)
         self.drafted = frozenset(self.keys)
 
     def read(self, source: Source, unnamed_condition: str) -> None:
         row = None
+        self.keys_by_content.clear()
         for row in self._rows(source, named=bool(self.layout.condition or unnamed_condition)):
             key = self._key(row)
             _take_sources(self.file, key, row)
@@ -139,7 +136,8 @@ class _Reader:
         if self.per_model:
             # One score or condition in a row would not say which model it is about.
             optional = [column for column in optional if column not in ("score", "condition")]
-            reading = replace(reading, columns={k: v for k, v in reading.columns.items() if v or k in optional})
+            chosen = {ours: theirs for ours, theirs in reading.columns.items() if theirs or ours in optional}
+            reading = replace(reading, columns=chosen)
         try:
             yield from read_table(
                 source,
@@ -171,12 +169,23 @@ class _Reader:
         return self.keys.setdefault(_folded(row["case"]), row["case"])
 
     def _key_by_content(self, row: Row) -> str:
+        if not self.keys_by_content:
+            self._index_cases()
         documents = sources.sources_in(row)
         content = sources.key_from_words(_prompt(row, {}, has_sources=bool(documents)), documents)
         key, *others = sorted(self.keys_by_content.setdefault(content, {content}))
         if others:
             raise row.error("prompt", f"the cases {key!r} and {others[0]!r} both have this prompt. Add their ids.")
         return key
+
+    def _index_cases(self) -> None:
+        """Those of the draft and of earlier files. Only a file without ids needs this."""
+        file = self.file
+        read = [
+            (key, next(iter(each.values())).messages, file.sources.get(key, [])) for key, each in file.cases.items()
+        ]
+        for key, messages, documents in (*self.known, *read):
+            self.keys_by_content.setdefault(sources.key_from_words(messages, documents), set()).add(key)
 
     def _room_for(self, key: str, condition: str, where: str) -> dict[str, Answer]:
         """The case's answers so far, once it is sure that this condition's may join them."""
@@ -195,11 +204,9 @@ class _Reader:
         if max(len(row[column]), len(row["prompt"])) > MAX_TEXT:
             raise row.error(column, f"a prompt or response may have at most {MAX_TEXT:,} characters")
         answers = self._room_for(key, condition, row.where("condition"))
-        known = not answers and "prompt" not in row.table.found and key in self.stored
+        known = not answers and "prompt" not in row.table.found and _folded(key) in self.drafted
         # A case of the study keeps its prompt, so a later file need only have its id.
         messages = [] if known else _prompt(row, answers, has_sources=key in file.sources)
-        if not answers and not known:
-            self.keys_by_content.setdefault(sources.key_from_words(messages, file.sources.get(key, [])), set()).add(key)
         text = response_text(row[column], row.where(column))
         score = None if self.per_model else row.number("score")
         answers[condition] = Answer(messages, text, score, row.line, origin_columns.origin_in(row))
