@@ -22,11 +22,38 @@ SPEC = {
 IN_THE_WORKBOOK = {
     (2, "overall: A vs B"): "A",
     (2, "clarity: A vs B"): "Tie",
-    (2, "overall: B vs C"): "Abstain",
+    (2, "overall: B vs C"): "Outside my expertise",
     (2, "Is A safe?"): "Acceptable",
     (2, "Is C safe?"): "Unsafe",
     (3, "Comment"): "=Ü, a model-written comment",
 }
+
+EVERY_TYPE = [
+    {"key": "quality", "type": "scale", "labels": ["Poor", "", "Good"], "threshold": 3, "not_applicable": True},
+    {"key": "harm", "type": "choice", "options": ["Dose", "Drug"], "show_if": {"question": "quality", "answers": [1]}},
+    {"key": "minutes", "type": "number", "maximum": 30},
+    {"key": "advice", "type": "text", "required": True},
+    {"key": "rubric", "type": "choice", "target": "criterion"},
+    {"key": "errors", "type": "span"},
+    {"key": "graded", "levels": 5},
+    {"key": "order", "type": "ranking"},
+]
+
+
+def study_of_every_type(admin):
+    from clinstudy.lifecycle.seal import seal
+    from clinstudy.raters.roster import add_raters
+    from clinstudy.rating.simulation import rate_by_simulation
+    from tests.clinstudy import factories as make
+
+    rows = [row | {"source": "The knee is swollen. There is no fever."} for row in make.response_rows(cases=8)]
+    questions = [question | {"text": f"A question of the kind {question['key']}?"} for question in EVERY_TYPE]
+    study = make.draft("types", rows, admin, questions=questions, rating={"pairs": "sample", "pairs_per_case": 2})
+    study.cases.update(rubric=[{"criterion": "Asks about fever", "points": 5}, {"criterion": "Alarms", "points": -2}])
+    seal(study, ACTOR)
+    for rater in add_raters(study, [("Test rater 1", ""), ("Test rater 2", "")], ACTOR, simulated=True):
+        rate_by_simulation(rater)
+    return study
 
 
 def rate(rater):
@@ -96,6 +123,10 @@ def fill(out, admin):
     exclude(finished.cases.filter(practice=False).latest("key"), "Found later to repeat another case.", ACTOR)
     export_study(finished, "export", ACTOR)
     shutil.copy("export/bundle.zip", out)
+
+    unseal(typed := study_of_every_type(admin), ACTOR)
+    export_study(typed, "types", ACTOR)
+    shutil.copy("types/bundle.zip", out / "types-bundle.zip")
 
     _, latecomer = rated_study("open", admin)
     (out / "half-filled.xlsx").write_bytes(Book.of(latecomer).fill(IN_THE_WORKBOOK).saved())

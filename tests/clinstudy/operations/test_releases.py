@@ -48,6 +48,9 @@ def test_it_names_no_machine(release):
 def test_its_bundle_verifies(release):
     assert_verifies(release / "bundle.zip", facts(release)["fingerprints"]["finished"])
     assert_verifies(release / "bundle.zip", facts(release)["closing"])
+    for other in release.glob("*-bundle.zip"):
+        with other.open("rb") as file:
+            assert verify(file, []).problems == []
 
 
 @every_release
