@@ -67,7 +67,7 @@ MAX_NUMBER_COLUMNS = 200
 
 
 def read_judgments(source: Source, notify: Notify = ignore, reading: Reading = AS_IT_IS) -> Judgments:
-    """Reads CSV, xlsx or JSONL, from a path or a binary file. `notify` hears of unused columns and excluded rows."""
+    """Reads a table, from a path or a binary file. `notify` hears of unused columns and excluded rows."""
     with ExitStack() as stack:
         table = _opened(source, notify, reading, stack)
         columns = Columns(TEXT.__contains__)

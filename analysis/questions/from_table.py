@@ -64,7 +64,7 @@ def table_type(question: Question) -> str:
 def read_ratings(
     source: Source, asked: Sequence[Question] = (), notify: Notify = ignore, reading: Reading = AS_IT_IS
 ) -> Rated:
-    """Reads CSV, xlsx or JSONL. A question among `asked` takes its settings from there, and its answers must fit."""
+    """Reads a table. A question among `asked` takes its settings from there, and its answers must fit."""
     known = {question.name.casefold(): question for question in asked if not question.compares}
     with open_ratings(source, notify, reading) as file:
         text = file.ratings.text

@@ -115,7 +115,7 @@ def read_records(
     return Records(
         manifest=manifest,
         closing=closed,
-        cases=sorted(rows_of("cases", cases), key=lambda row: place[row["key"]]),
+        cases=sorted(rows_of("cases", cases, closed["format"]), key=lambda row: place[row["key"]]),
         responses=sorted(responses, key=lambda row: (place[row["case"]], row["condition"])),
         layouts=layout_rows(assignments_of(study)),
         judgments=read_revisions(blocks, copy_judgments),

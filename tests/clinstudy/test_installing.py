@@ -31,7 +31,7 @@ def demo(installation, tmp_path):
         site = tmp_path / "site"
         pip("install", "--target", site, source)
         options = {"env": installation.env | {"PYTHONPATH": str(site)}, "cwd": tmp_path, "text": True}
-        where = [sys.executable, "-c", "from clinstudy import paths; print(paths.TEMPLATES, paths.FIXTURES)"]
+        where = [sys.executable, "-c", "from clinstudy.core import paths; print(paths.TEMPLATES, paths.FIXTURES)"]
         assert subprocess.check_output(where, **options) == f"{site}/clinstudy/templates {site}/clinstudy/fixtures\n"
 
         def start(*arguments):

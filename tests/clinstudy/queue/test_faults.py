@@ -17,9 +17,16 @@ from tests.tiny_models import tiny_folder
 CASES = 16
 RESPONSES = 3 * CASES
 CHECK_TRACES = """
-from clinstudy import files
+from clinstudy.core import files
 from clinstudy.models import Response
 print(len({files.get(row.trace_key, row.trace_sha256) for row in Response.objects.all()}))
+"""
+START_TWICE = """
+from clinstudy.models import Study
+from clinstudy.queue.dispatch import wake
+from clinstudy.responses import generation
+generation.start(Study.objects.get(), "test")
+wake("model")
 """
 COUNT_STORES = """
 CREATE TABLE stores (response bigint, worker text);
@@ -82,8 +89,7 @@ def test_workers_on_shared_servers_store_each_response_once(installation, spec, 
             return False
 
         killed = start_worker("first")
-        start = "from clinstudy.jobs import generation, queue; from clinstudy.models import Study\n"
-        shell(installation, start + "generation.start(Study.objects.get(), 'test'); queue.wake('model')")  # twice
+        shell(installation, START_TWICE)
         wait_until(lambda: database.execute("SELECT count(*) FROM stores").fetchone()[0], 120, "the first response")
         wait_until(lambda: stop_in_mid_batch(killed))
         killed.kill()

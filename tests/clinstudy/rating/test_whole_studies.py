@@ -51,6 +51,7 @@ def import_and_seal(page, prompts):
     page.visit("responses/")
     upload(page, "Responses file", rows, "responses.jsonl")
     button(page, "Import the responses").click()
+    page.get_by_text(f"{len(rows)} responses imported").wait_for()
     page.visit("review/")
     button(page, "Check the responses").click()
     page.get_by_label("I understand").check()
