@@ -24,7 +24,7 @@ from clinstudy.core.states import DRAFT, require
 from clinstudy.lifecycle.seal import provisional_plan
 from clinstudy.models import Member, Study
 from clinstudy.studies import drafts
-from clinstudy.studies.design_words import origin, pairs_in_words, rating_in_words
+from clinstudy.studies.design_words import origin, pairs_in_words, rating_in_words, written_locally
 from clinstudy.studies.model_names import check_models
 from clinstudy.studies.question_words import question_in_words
 from clinstudy.studies.spec_edits import asks_about, rename_conditions
@@ -112,6 +112,7 @@ def _sections_that_apply(study: Study) -> dict[str, bool]:
     return {
         "roles": by_model or any(spec.role_of(condition) for condition in spec.conditions),
         "model": by_model or spec.model != unused,
+        "sampling": any(written_locally(spec, condition) for condition in spec.conditions) or not by_model,
         "cohort": by_model or spec.cohort != Cohort(),
         "probes": bool(spec.model.probes) or (by_model and len(spec.conditions) > 1),
         "pairs": spec.rating.pairs != "all" or (len(spec.conditions) > 2 and asks_about(spec, "pair")),

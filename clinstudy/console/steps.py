@@ -76,7 +76,7 @@ def _preparing(study: Study) -> list[Step]:
     adding = Step("Add cases", cases > 0, note, "Add cases", "cases")
     if uploaded := [each.name for each in study.spec.conditions if not each.hosted and not study.spec.model_of(each)]:
         there = generation.responses_of(study).filter(condition__in=uploaded, state=Response.State.DONE).count()
-        note = f"No model is named for {', '.join(uploaded)}. The file of those responses also gives the cases."
+        note = f"The responses of {', '.join(uploaded)} come from a file, which also gives the cases."
         adding = Step(
             "Upload the responses", 0 < there == cases * len(uploaded), note, "Upload responses", "generation"
         )

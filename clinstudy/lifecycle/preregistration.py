@@ -5,10 +5,10 @@ from django.db.models import Count, Q
 from analysis.chapters import find_chapter
 from analysis.plan import describe_plan
 from analysis.report.document import Bullets, Column, Document, Section, Table
-from analysis.spec import Condition, Spec
+from analysis.spec import Spec
 from clinstudy.models import Response, Study
 from clinstudy.results.seal_record import seal_receipt
-from clinstudy.studies.design_words import origin, pairs_in_words, rating_in_words
+from clinstudy.studies.design_words import origin, outside_origin, pairs_in_words, rating_in_words
 from clinstudy.studies.question_words import question_in_words
 
 
@@ -86,13 +86,6 @@ def _cases(study: Study) -> str:
     )
 
 
-def _outside_origin(condition: Condition) -> str:
-    if not (hosted := condition.hosted):
-        return "Imported"
-    settings = (f"{name} {value}" for name, value in hosted.sampling.items())
-    return ", ".join([f"{hosted.model}, hosted at {hosted.endpoint}", *settings])
-
-
 def _conditions(study: Study) -> list[str | Table]:
     spec = study.spec
     responses = Response.objects.filter(case__study=study, case__dropped="", imported=False)
@@ -100,7 +93,7 @@ def _conditions(study: Study) -> list[str | Table]:
     rows = [
         {"name": c.name, "role": c.role or "None", "origin": origin(spec, c)}
         if c.name in generated
-        else {"name": c.name, "role": c.role or ("None" if c.hosted else "Not stated"), "origin": _outside_origin(c)}
+        else {"name": c.name, "role": c.role or ("None" if c.hosted else "Not stated"), "origin": outside_origin(c)}
         for c in spec.conditions
     ]
     columns = [Column("name", "Condition"), Column("role", "Role"), Column("origin", "Responses")]

@@ -170,9 +170,9 @@ def _with_conditions_of(
     if len(names) == 1 and (comparing := [each.key for each in spec.questions if each.compares]):
         raise InputError(
             f"{file.name} has only the condition {file.conditions[0]!r}, but the question {comparing[0]!r} compares"
-            " responses. To rate each response by itself, change the questions under Design, or start from the preset"
-            f" {ALONE}. If other conditions come in other files, give the files together."
-            " If they are to be generated, first name all the conditions under Design."
+            " responses. If a model is to write the others, first name all the conditions under Design."
+            " If they come in other files, give the files together. To rate each response by itself, change the"
+            f" questions under Design, or start from the preset {ALONE}."
         )
     settings = {condition.name: condition.model_dump() for condition in known}
     return spec.with_changes(conditions=[settings.get(name, {"name": name, "role": ""}) for name in names])

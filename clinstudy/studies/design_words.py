@@ -4,8 +4,23 @@ from analysis.spec import Condition, Spec
 from clinstudy.studies.spec_edits import asks_about
 
 
+def outside_origin(condition: Condition) -> str:
+    """Of responses that no local model wrote."""
+    if not (hosted := condition.hosted):
+        return "Imported"
+    settings = (f"{name} {value}" for name, value in hosted.sampling.items())
+    return ", ".join([f"{hosted.model}, hosted at {hosted.endpoint}", *settings])
+
+
+def written_locally(spec: Spec, condition: Condition) -> bool:
+    """A hosted condition's local model only traces its replies."""
+    return bool(spec.model_of(condition)) and not condition.hosted
+
+
 def origin(spec: Spec, condition: Condition) -> str:
-    parts = [spec.model_of(condition).rpartition("/")[2] or "Imported"]
+    if not written_locally(spec, condition):
+        return outside_origin(condition)
+    parts = [spec.model_of(condition).rpartition("/")[2]]
     if condition.steer:
         parts.append(f"steered along {condition.steer.label or spec.target} at dose {condition.steer.dose:g}")
     if condition.best_of > 1:

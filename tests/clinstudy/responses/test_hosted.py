@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
+from django.test import Client
 
 from analysis.bundle.verify import verify
 from analysis.errors import InputError
@@ -75,6 +76,16 @@ def answered(study):
     generation.retry(study, make.ACTOR, send_to=["lab"])
     drain("plain")
     return generation.status(study)
+
+
+@pytest.mark.parametrize("tracer", ["", "some/tracer"])
+def test_the_design_page_gives_the_settings_that_are_sent(db, provider, tracer):
+    draft(owner=(admin := make.user()), model={"id": tracer})
+    browser = Client()
+    browser.force_login(admin)
+    page = browser.get("/studies/knee/design/").text
+    assert "big, hosted at lab, max_tokens 50" in page
+    assert "Imported" not in page and "8,192" not in page
 
 
 def test_nothing_is_sent_until_the_admin_agrees(db, provider):
