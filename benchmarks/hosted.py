@@ -65,7 +65,6 @@ def timed(server, responses, run):
 
 def measure(args, folder, server):
     server.reply = slow_reply(args.at_once)
-    os.environ.update(server.environment(AT_ONCE=args.at_once))
     prompts = (
         f"My knee has hurt for {n} days, and it is worse on the stairs. What should I do?"
         for n in range(args.responses // 2)
@@ -74,7 +73,7 @@ def measure(args, folder, server):
         "\n".join(json.dumps({"case": n, "prompt": text}) for n, text in enumerate(prompts))
     )
     (folder / "spec.toml").write_text(SPEC)
-    installation = Installation(folder)
+    installation = Installation(folder, **server.environment(AT_ONCE=args.at_once))
     installation.run("study", "create", "knee", "--spec", folder / "spec.toml")
     figures = {"ideal_seconds": math.ceil(args.responses / args.at_once) * REPLY_SECONDS}
     figures["clinstudy"] = timed(
