@@ -25,6 +25,7 @@ def test_a_newcomer_designs_a_study_of_one_condition(site, page):
     rows = make.jsonl(make.response_rows(conditions=["ours"])).read()
     page.get_by_label("Responses file").set_input_files({"name": "r.jsonl", "mimeType": "text/plain", "buffer": rows})
     press("Import the responses")
+    page.get_by_text("responses imported").wait_for()
 
     press("Design")
     accessible()

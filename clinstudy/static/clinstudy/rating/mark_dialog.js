@@ -38,7 +38,7 @@ export function askAboutMark({ title, passage, quote, sentences, first, categori
   const note = make("textarea", { id: "mark-note", rows: 2, dir: "auto", maxLength, value: before?.note ?? "" });
   const problem = make("p", { className: "problem", role: "alert" });
   const ticked = (name) => $$(`[name=${name}]:checked`, dialog).map(({ value }) => value);
-  let result = null;
+  let answer;
 
   function save() {
     const [severity] = ticked("severity");
@@ -47,7 +47,8 @@ export function askAboutMark({ title, passage, quote, sentences, first, categori
       problem.textContent = `Choose a ${lacking}.`;
       return $(`[name=${lacking}]`, dialog).focus();
     }
-    result = { passage: passage ?? picker.passage(), severity, categories: ticked("category"), note: note.value };
+    // The close event comes later, and could take the focus from wherever the rater's next key has put it.
+    answer({ passage: passage ?? picker.passage(), severity, categories: ticked("category"), note: note.value });
     dialog.close();
   }
 
@@ -77,9 +78,10 @@ export function askAboutMark({ title, passage, quote, sentences, first, categori
   dialog.showModal();
   signal.addEventListener("abort", () => dialog.close());
   return new Promise((resolve) => {
+    answer = resolve;
     dialog.onclose = () => {
       dialog.remove();
-      resolve(result);
+      resolve(null);
     };
   });
 }
