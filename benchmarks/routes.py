@@ -19,10 +19,11 @@ def filled(workbook):
     columns = {}
     for row in book["Ratings"].iter_rows():
         if not columns:
-            columns = {cell.value: index for index, cell in enumerate(row) if "Case" in [c.value for c in row]}
+            headings = [" ".join(str(cell.value).split()) for cell in row]
+            columns = {heading: index for index, heading in enumerate(headings) if "Case" in headings}
         elif position := row[columns["Case"]].value:
             for pair in PAIRS:
-                row[columns[" vs ".join(pair)]].value = choice(1, position, pair).capitalize()
+                row[columns["Pick: " + " vs ".join(pair)]].value = choice(1, position, pair).capitalize()
     book.save(file := BytesIO())
     return file.getvalue()
 
