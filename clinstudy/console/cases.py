@@ -13,6 +13,7 @@ from django.urls import reverse
 
 from analysis.errors import InputError
 from analysis.layouts import LETTERS
+from analysis.number_text import counted
 from analysis.tables import valid_text
 from clinstudy.access.decorators import study_view
 from clinstudy.access.previews import key_hidden, preview_texts
@@ -22,7 +23,6 @@ from clinstudy.console.pages import (
     TABLES,
     Paragraphs,
     SeveralFiles,
-    counted,
     paged,
     refusals_in,
     sent,

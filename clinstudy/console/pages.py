@@ -83,10 +83,6 @@ def attachment(name: str, content: str | bytes, content_type: str) -> HttpRespon
     return HttpResponse(content, content_type=content_type, headers=headers)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 def unknown_action() -> InputError:
     return InputError("The form named no action that this page has. Reload the page.")
 

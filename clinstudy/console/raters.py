@@ -10,12 +10,12 @@ from django.forms import model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
+from analysis.number_text import counted
 from clinstudy.access import mail
 from clinstudy.access.decorators import study_view
 from clinstudy.access.roles import ADMIN
 from clinstudy.console.pages import (
     Paragraphs,
-    counted,
     paged,
     refusals_in,
     sent,

@@ -8,9 +8,10 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from analysis.errors import InputError
+from analysis.number_text import counted
 from analysis.tables import valid_text
 from clinstudy.console import column_choices
-from clinstudy.console.pages import TABLES, SeveralFiles, counted, paged, refusals_in, sent, show, study_page, tick
+from clinstudy.console.pages import TABLES, SeveralFiles, paged, refusals_in, sent, show, study_page, tick
 from clinstudy.console.steps import design_problem, generates, untraced
 from clinstudy.core.states import DRAFT, require
 from clinstudy.models import Member

@@ -9,11 +9,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from analysis.errors import InputError
+from analysis.number_text import counted
 from clinstudy.access.decorators import study_view
 from clinstudy.access.previews import key_hidden
 from clinstudy.console import cases
 from clinstudy.console.design import plan_in_words
-from clinstudy.console.pages import attachment, counted, paged, sent, show, study_page, tick, unknown_action
+from clinstudy.console.pages import attachment, paged, sent, show, study_page, tick, unknown_action
 from clinstudy.core import audit
 from clinstudy.core.states import DRAFT, require
 from clinstudy.lifecycle import preregistration, seal

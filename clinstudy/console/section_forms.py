@@ -7,8 +7,9 @@ from django import forms
 
 from analysis.chapters import CHAPTERS
 from analysis.errors import InputError
+from analysis.number_text import counted
 from analysis.spec.design import Cohort, Model, Rating, Spec
-from clinstudy.console.pages import Paragraphs, counted, tick
+from clinstudy.console.pages import Paragraphs, tick
 from clinstudy.console.spec_forms import Choices, Lines, SpecForm, decimal, line, one_of, whole
 
 CHAPTER_CHOICES = [(chapter.key, chapter.title) for chapter in CHAPTERS]

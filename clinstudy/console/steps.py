@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from analysis.errors import InputError
-from clinstudy.console.pages import counted
+from analysis.number_text import counted
 from clinstudy.core.states import DRAFT, UNSEALED
 from clinstudy.lifecycle.seal import provisional_plan
 from clinstudy.lifecycle.unseal import standing_request
