@@ -101,8 +101,9 @@ def _import(study: Study, file: ResponsesFile, actor: str, *, adopt: bool, repla
             " or give the command --adopt. If an earlier file was the wrong one, tick the box that starts again, or"
             " give --start-again."
         )
-    _settle_sources(study, file, replace)
-    rows = _rows(file, _conversations_kept(study, file))
+    keeping = _keeping_a_response(study, file)
+    _settle_sources(study, file, keeping, replace)
+    rows = _rows(file, _conversations_of(study, keeping))
     before = study.spec
     with transaction.atomic():
         lock(study, DRAFT)
@@ -117,9 +118,8 @@ def _import(study: Study, file: ResponsesFile, actor: str, *, adopt: bool, repla
         return _store(study, rows, actor)
 
 
-def _settle_sources(study: Study, file: ResponsesFile, replace: bool) -> None:
+def _settle_sources(study: Study, file: ResponsesFile, keeping: set[str], replace: bool) -> None:
     """A case keeps its sources, and then its prompt too, if the file gives none."""
-    staying = _keeping_a_response(study, file)
     for key, messages, stored in study.cases.values_list("key", "messages", "sources").iterator():
         given = file.sources.get(key)
         if stored and not given:
@@ -128,7 +128,7 @@ def _settle_sources(study: Study, file: ResponsesFile, replace: bool) -> None:
             answer.messages = answer.messages or messages
         if not given or sources.wording(given) == sources.wording(stored):
             continue
-        if key in staying:
+        if key in keeping:
             raise InputError(
                 f"{file.name} changes the sources of case {key!r}, which has other responses already."
                 " Import all of that case's responses together."
@@ -179,13 +179,12 @@ def _with_conditions_of(
 
 
 def _keeping_a_response(study: Study, file: ResponsesFile) -> set[str]:
+    """The file's cases that will keep an earlier response. The file must match their prompts and sources."""
     earlier = Response.objects.filter(case__study=study).values_list("case__key", "condition")
     return {key for key, condition in earlier if key in file.cases and condition not in file.cases[key]}
 
 
-def _conversations_kept(study: Study, file: ResponsesFile) -> dict[str, Messages]:
-    """The conversations of cases that will keep an earlier response, which the file's must therefore match."""
-    keys = _keeping_a_response(study, file)
+def _conversations_of(study: Study, keys: set[str]) -> dict[str, Messages]:
     return {key: messages for key, messages in study.cases.values_list("key", "messages") if key in keys}
 
 
