@@ -1,6 +1,6 @@
 """The answers that count, as columns. Nothing here knows one kind of answer from another: `meanings` does."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
 
@@ -70,21 +70,6 @@ class Answers:
     @property
     def case(self) -> Coded:
         return self.showings.case.take(self.showing)
-
-    def of_kind(self, kind: str) -> "Answers":
-        """Its `items` are all of that kind."""
-        wanted = np.array([item.kind == kind for item in self.items], dtype=bool)
-        found = self[wanted[self.item]]
-        places = np.cumsum(wanted, dtype=np.int32) - 1
-        return replace(found, item=places[found.item], items=[item for item in self.items if item.kind == kind])
-
-    def item_numbers(self, read: Callable[[str], int]) -> NDArray[np.int32]:
-        """A number for each row. `read` is called once for each item's name."""
-        return np.array([read(item.name) for item in self.items], np.int32)[self.item]
-
-    def item_texts(self, read: Callable[[str], str]) -> Coded:
-        """A text for each row. `read` is called once for each item's name."""
-        return coded(read(item.name) for item in self.items).take(self.item)
 
     def behind(self, places: NDArray[np.int32]) -> Coded:
         """The condition that each row's rater saw in that place, where the letter A is place 0."""

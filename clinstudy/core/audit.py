@@ -10,7 +10,6 @@ from clinstudy.core.states import lock
 from clinstudy.models import AuditEvent, Study
 
 COMMAND_LINE = "command line"
-WORKER = "worker"
 
 
 def head(study: Study) -> tuple[int, str]:
